@@ -1,6 +1,6 @@
 //! Everything that can happen, and the agenda that orders it.
 
-use gpuiosim_sim_core::{EventQueue, Time};
+use gpuiosim_sim_core::{EventQueue, Ticket, Time};
 
 use crate::arch::InitiatorEvent;
 use crate::fabric::FabricEvent;
@@ -48,11 +48,6 @@ const _: () = assert!(size_of::<Option<Event>>() <= 16, "events are copied often
 #[derive(Default)]
 pub(crate) struct Agenda {
     queue: EventQueue<Event>,
-    messages: Vec<Event>,
-    /// How many of the messages have been handed over.
-    told: usize,
-    scheduled: u64,
-    processed: u64,
     /// Events to come that cannot move a request on by themselves: polls, and the window's edges.
     idle: u64,
 }
@@ -65,7 +60,6 @@ impl Agenda {
 
     #[inline(always)]
     pub fn at(&mut self, time: Time, event: Event) {
-        self.scheduled += 1;
         self.queue.push(time, event);
     }
 
@@ -82,24 +76,33 @@ impl Agenda {
     /// Hands `message` over as soon as the current handler returns. It takes no time, and is not counted.
     #[inline(always)]
     pub fn tell(&mut self, message: Event) {
-        self.messages.push(message);
+        let ticket = self.queue.hold(message);
+        self.queue.tell(ticket);
     }
 
-    #[inline]
+    /// Keeps an event whose time is not yet known, for `held_at` or `tell_held`.
+    #[inline(always)]
+    pub fn hold(&mut self, event: Event) -> Ticket {
+        self.queue.hold(event)
+    }
+
+    #[inline(always)]
+    pub fn held_at(&mut self, time: Time, ticket: Ticket) {
+        self.queue.schedule(time, ticket);
+    }
+
+    #[inline(always)]
+    pub fn tell_held(&mut self, ticket: Ticket) {
+        self.queue.tell(ticket);
+    }
+
+    #[inline(always)]
     pub fn next(&mut self) -> Option<&Event> {
-        if self.told < self.messages.len() {
-            self.told += 1;
-            return Some(&self.messages[self.told - 1]);
-        }
-        self.told = 0;
-        self.messages.clear();
-        let event = self.queue.pop()?;
-        self.processed += 1;
-        Some(event)
+        self.queue.pop()
     }
 
     pub fn processed(&self) -> u64 {
-        self.processed
+        self.queue.taken()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -108,6 +111,6 @@ impl Agenda {
 
     /// Whether anything is still to come that can move a request on by itself.
     pub fn has_work(&self) -> bool {
-        self.scheduled - self.processed > self.idle || self.told < self.messages.len()
+        self.queue.pending() > self.idle || self.queue.has_told()
     }
 }

@@ -3,6 +3,7 @@
 //! This crate is an implementation detail: the stable interface is the `gpuiosim` crate.
 
 mod histogram;
+mod prefetch;
 mod queue;
 mod random;
 mod readings;
@@ -13,7 +14,8 @@ mod time;
 mod units;
 
 pub use histogram::Latencies;
-pub use queue::EventQueue;
+pub use prefetch::prefetch;
+pub use queue::{EventQueue, Ticket};
 pub use random::{RandomStream, random_stream};
 pub use readings::{Readings, Utilisation};
 pub use resource::{Gauge, Pipe, Pool, Server};

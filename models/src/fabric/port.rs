@@ -56,19 +56,24 @@ struct Stalled {
     is_last: bool,
 }
 
+// What every crossing needs comes first, in one line of the processor's cache.
+#[repr(C, align(64))]
 pub(super) struct Port {
     wire: Server,
     byte_clock: Clock,
+    return_delay: Duration,
+    /// Wire bytes besides the payload, by class.
+    overheads: [u32; 3],
+    stalled_now: u32,
+    pub source: Source,
     credits: [Credits; 3],
     stalled: [VecDeque<Stalled>; 3],
-    stalled_now: u32,
     stalls: u64,
     /// The earliest `Credited` event on the agenda.
     wakes_at: Time,
     /// Time for which the wire stood idle while a burst waited for credit.
     starved: Duration,
-    pub source: Source,
-    pub spec: PortSpec,
+    pub spec: Box<PortSpec>,
     pub is_used: bool,
 }
 
@@ -90,10 +95,12 @@ fn credit_for(burst: &Burst, is_last: bool) -> u32 {
 impl Port {
     pub fn new(spec: PortSpec) -> Self {
         let byte_clock = Clock::per_byte(spec.rate);
-        let Buffer { bytes, read_requests, .. } = spec.buffer;
+        let Buffer { bytes, read_requests, return_delay, .. } = spec.buffer;
         Self {
             wire: Server::default(),
             byte_clock,
+            return_delay,
+            overheads: [spec.request_overhead, spec.request_overhead, spec.completion_overhead],
             credits: [bytes, read_requests, bytes].map(Credits::new),
             stalled: Default::default(),
             stalled_now: 0,
@@ -101,7 +108,7 @@ impl Port {
             wakes_at: Time::NEVER,
             starved: Duration::ZERO,
             source: Source::new(byte_clock.ticks(spec.transmit_buffer)),
-            spec,
+            spec: Box::new(spec),
             is_used: false,
         }
     }
@@ -112,17 +119,21 @@ impl Port {
         !may_pass && self.stalled[Class::Posted as usize].front().is_some_and(|write| write.order < order)
     }
 
-    /// Takes credit for a burst that has just arrived, if it may go.
+    #[inline(always)]
+    pub fn has_stalled(&self) -> bool {
+        self.stalled_now > 0
+    }
+
+    /// Whether a burst that has just arrived must stay behind a stalled one.
+    pub fn holds_back(&self, class: Class) -> bool {
+        !self.stalled[class as usize].is_empty() || self.is_behind_a_write(class, u64::MAX)
+    }
+
+    /// Takes credit for a burst that nothing holds back, if there is enough.
     #[inline(always)]
     pub fn admit(&mut self, burst: &Burst, is_last: bool) -> Option<u32> {
-        let class = burst.class as usize;
-        if self.stalled_now > 0
-            && (!self.stalled[class].is_empty() || self.is_behind_a_write(burst.class, u64::MAX))
-        {
-            return None;
-        }
-        let credit = credit_for(burst, is_last);
-        (is_last || self.credits[class].take(credit, self.wire.free_at().max(burst.head))).then_some(credit)
+        let (credit, time) = (credit_for(burst, is_last), self.wire.free_at().max(burst.head));
+        (is_last || self.credits[burst.class as usize].take(credit, time)).then_some(credit)
     }
 
     pub fn stall(&mut self, burst: Burst, is_first: bool, is_last: bool) {
@@ -180,29 +191,26 @@ impl Port {
     }
 
     /// Notes that the receiver frees space at `time`, and says whether a burst waits for it.
-    #[inline]
-    pub fn give_back(&mut self, class: Class, amount: u32, time: Time) -> bool {
-        self.credits[class as usize].give_back(amount, time + self.spec.buffer.return_delay);
+    #[inline(always)]
+    pub fn give_back(&mut self, class: Class, amount: u32, time: Time, now: Time) -> bool {
+        self.credits[class as usize].give_back(amount, time + self.return_delay, now);
         self.stalled_now > 0
+    }
+
+    /// When a burst that may go is ready for the wire: after any stall, and once its address is translated.
+    pub fn ready_time(&mut self, burst: &Burst, now: Time) -> Time {
+        let arrived = burst.head.max(now);
+        let iommu = self.spec.iommu.as_mut().filter(|_| burst.class != Class::Completion);
+        iommu.map_or(arrived, |iommu| iommu.translate(burst.address, arrived))
     }
 
     /// Reserves the wire, and gives the times at which the burst's head and tail leave.
     #[inline(always)]
-    pub fn cross(&mut self, burst: &Burst, now: Time, is_first: bool) -> (Time, Time) {
-        let is_completion = burst.class == Class::Completion;
-        let overhead = if is_completion { self.spec.completion_overhead } else { self.spec.request_overhead };
-        let mut ready = burst.head.max(now);
-        if let Some(iommu) = &mut self.spec.iommu
-            && !is_completion
-        {
-            ready = iommu.translate(burst.address, ready);
-        }
+    pub fn cross(&mut self, burst: &Burst, ready: Time, is_first: bool) -> (Time, Time) {
+        let bytes = burst.payload() + burst.packets * self.overheads[burst.class as usize];
         let head = self.wire.free_at().max(ready);
-        let end =
-            self.wire.serve(head, self.byte_clock.ticks((burst.payload() + burst.packets * overhead).into()));
-        if is_first {
-            self.source.sent_until = end;
-        }
+        let end = self.wire.serve(head, self.byte_clock.ticks(bytes.into()));
+        self.source.sent_until = if is_first { end } else { self.source.sent_until };
         (head, end.max(burst.tail))
     }
 
@@ -215,7 +223,7 @@ impl Port {
         if !self.is_used {
             return;
         }
-        let PortSpec { name, what, iommu, .. } = &self.spec;
+        let PortSpec { name, what, iommu, .. } = &*self.spec;
         match iommu {
             Some(iommu) => iommu.read_meters(name, what, now, readings),
             None => readings.resource(name, what, self.wire.busy(now)),

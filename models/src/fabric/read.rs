@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
-use gpuiosim_sim_core::{Gauge, Readings, Time};
+use gpuiosim_sim_core::{Gauge, Readings, Ticket, Time};
 
 use super::route::BURSTS_PER_POOL;
 use super::source::Outgoing;
-use super::{BURST_BYTES, Burst, Class, Fabric, FabricEvent, RouteId, Transfer};
+use super::{BURST_BYTES, Burst, Class, Fabric, FabricEvent, RouteId};
 use crate::event::{Agenda, Event};
 
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +26,8 @@ pub(super) struct Reader {
     tags: u32,
     in_use: Gauge,
     request_bytes: u32,
+    /// The most requests in one burst.
+    burst_requests: u32,
     waiting: VecDeque<u32>,
 }
 
@@ -43,7 +45,16 @@ pub(super) struct Read {
     unasked: u64,
     unreturned: u64,
     is_small: bool,
-    done: Event,
+    done: Ticket,
+}
+
+/// How much of a read has been asked for, after one try.
+#[derive(PartialEq, Eq)]
+enum Asked {
+    /// No more than before, for want of tags.
+    Nothing,
+    Part,
+    All,
 }
 
 impl Fabric {
@@ -54,97 +65,118 @@ impl Fabric {
             tags,
             in_use: Gauge::default(),
             request_bytes,
+            burst_requests: (tags / BURSTS_PER_POOL).min(BURST_BYTES / request_bytes),
             waiting: VecDeque::new(),
         });
         ReaderId(self.readers.len() as u32 - 1)
     }
 
     /// Reads data in its turn. `done` happens when the last byte has arrived.
+    #[inline(always)]
     pub fn read(&mut self, dma: Dma, address: u64, bytes: u64, done: Event, agenda: &mut Agenda) {
-        let read = self.reads.insert(Read {
-            dma,
-            address,
-            unasked: bytes,
-            unreturned: bytes,
-            is_small: false,
-            done,
-        });
-        self.readers[dma.reader.0 as usize].waiting.push_back(read);
-        self.ask(dma.reader, agenda);
+        self.start_read(&dma, address, bytes, false, agenda.hold(done), agenda);
     }
 
     /// Reads queue entries or the like, ahead of waiting data at both ends.
+    #[inline(always)]
     pub fn peek(&mut self, dma: Dma, address: u64, bytes: u64, done: Event, agenda: &mut Agenda) {
+        self.start_read(&dma, address, bytes, true, agenda.hold(done), agenda);
+    }
+
+    #[inline(never)]
+    fn start_read(
+        &mut self,
+        dma: &Dma,
+        address: u64,
+        bytes: u64,
+        is_small: bool,
+        done: Ticket,
+        agenda: &mut Agenda,
+    ) {
         let read =
-            self.reads.insert(Read { dma, address, unasked: bytes, unreturned: bytes, is_small: true, done });
+            self.reads.insert(Read { dma: *dma, address, unasked: bytes, unreturned: bytes, is_small, done });
+        if self.readers[dma.reader.0 as usize].waiting.is_empty() && self.ask_once(read, agenda) == Asked::All
+        {
+            return;
+        }
         let waiting = &mut self.readers[dma.reader.0 as usize].waiting;
-        match waiting.is_empty() {
-            true => waiting.push_back(read),
-            false => waiting.insert(waiting.partition_point(|&other| self.reads[other].is_small), read),
+        match is_small {
+            true => waiting.insert(waiting.partition_point(|&other| self.reads[other].is_small), read),
+            false => waiting.push_back(read),
         }
         self.ask(dma.reader, agenda);
     }
 
     /// Sends requests while there are tags.
+    #[inline(never)]
     fn ask(&mut self, id: ReaderId, agenda: &mut Agenda) {
-        loop {
-            let reader = &mut self.readers[id.0 as usize];
-            let Some(&index) = reader.waiting.front() else { return };
-            let read = &mut self.reads[index];
-            let route = &self.routes[read.dma.out.0 as usize];
-            let shift = reader.request_bytes.trailing_zeros();
-            let most =
-                route.burst_requests.min(reader.tags / BURSTS_PER_POOL).min(BURST_BYTES >> shift).max(1);
-            let free = reader.tags - reader.in_use.level() as u32;
-            let bytes = read.unasked.min(u64::from(most.min(free) << shift)) as u32;
-            if bytes == 0 {
-                return;
+        while let Some(&read) = self.readers[id.0 as usize].waiting.front() {
+            match self.ask_once(read, agenda) {
+                Asked::Nothing => return,
+                Asked::Part => {}
+                Asked::All => _ = self.readers[id.0 as usize].waiting.pop_front(),
             }
-            let tags = (bytes + reader.request_bytes - 1) >> shift;
-            reader.in_use.raise(agenda.now(), tags.into());
-            let ready = agenda.now() + route.lead;
-            let answered = FabricEvent::Answered { read: index, bytes: bytes as u16, tags: tags as u16 };
-            let burst = Burst {
-                hop: route.first_hop,
-                class: Class::Request,
-                bytes,
-                packets: tags,
-                held: 0,
-                address: read.address,
-                head: ready,
-                tail: ready,
-                then: Some(Event::Fabric(answered)),
-            };
-            read.address += u64::from(bytes);
-            read.unasked -= u64::from(bytes);
-            if read.unasked == 0 {
-                reader.waiting.pop_front();
-            }
-            self.forward(burst, agenda);
         }
     }
 
+    /// Sends one burst of a read's requests.
+    #[inline(always)]
+    fn ask_once(&mut self, index: u32, agenda: &mut Agenda) -> Asked {
+        let read = &mut self.reads[index];
+        let (reader, route) =
+            (&mut self.readers[read.dma.reader.0 as usize], &self.routes[read.dma.out.0 as usize]);
+        let (shift, free) =
+            (reader.request_bytes.trailing_zeros(), reader.tags - reader.in_use.level() as u32);
+        let most = route.burst_requests.min(reader.burst_requests).max(1).min(free);
+        let bytes = read.unasked.min(u64::from(most << shift)) as u32;
+        if bytes == 0 {
+            return Asked::Nothing;
+        }
+        let tags = (bytes + reader.request_bytes - 1) >> shift;
+        reader.in_use.raise(agenda.now(), tags.into());
+        let ready = agenda.now() + route.lead;
+        let answered = FabricEvent::Answered { read: index, bytes: bytes as u16, tags: tags as u16 };
+        let burst = Burst {
+            hop: route.first_hop,
+            class: Class::Request,
+            bytes,
+            packets: tags,
+            held: 0,
+            address: read.address,
+            head: ready,
+            tail: ready,
+            then: Some(agenda.hold(Event::Fabric(answered))),
+        };
+        read.address += u64::from(bytes);
+        read.unasked -= u64::from(bytes);
+        let asked = if read.unasked == 0 { Asked::All } else { Asked::Part };
+        self.forward(&burst, agenda);
+        asked
+    }
+
+    #[inline]
     pub(super) fn answer(&mut self, read: u32, bytes: u16, tags: u16, agenda: &mut Agenda) {
         let Read { dma, is_small, .. } = self.reads[read];
         let request_bytes = self.readers[dma.reader.0 as usize].request_bytes;
-        let delivered = Some(Event::Fabric(FabricEvent::Returned { read, bytes, tags }));
         let outgoing = Outgoing {
-            transfer: Transfer { route: dma.back, address: 0, bytes: bytes.into(), delivered },
+            route: dma.back,
             class: Class::Completion,
             packet: self.routes[dma.back.0 as usize].completion_payload.min(request_bytes),
-            cut: 0,
-            since: agenda.now(),
+            address: 0,
+            bytes: bytes.into(),
+            delivered: Some(agenda.hold(Event::Fabric(FabricEvent::Returned { read, bytes, tags }))),
             sent: None,
         };
-        if is_small { self.send_whole(outgoing, agenda) } else { self.send_in_turn(outgoing, agenda) }
+        if is_small { self.send_whole(outgoing, agenda) } else { self.send_in_turn(&{ outgoing }, agenda) }
     }
 
+    #[inline]
     pub(super) fn returned(&mut self, index: u32, bytes: u16, tags: u16, agenda: &mut Agenda) {
         let read = &mut self.reads[index];
         let reader = read.dma.reader;
         read.unreturned -= u64::from(bytes);
         if read.unreturned == 0 {
-            agenda.tell(read.done);
+            agenda.tell_held(read.done);
             self.reads.remove(index);
         }
         self.readers[reader.0 as usize].in_use.lower(agenda.now(), tags.into());

@@ -31,12 +31,16 @@ pub(crate) struct RouteSpec {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Hop {
     pub port: PortId,
+    /// The port before it, whose credit a burst holds here.
+    pub upstream: PortId,
     pub latency: Duration,
     pub recut: u32,
     /// Most bytes in a burst once it is cut again.
     pub recut_burst: u32,
     pub is_first: bool,
     pub is_last: bool,
+    /// Whether it only serialises: it cuts nothing, and translates nothing.
+    pub is_plain: bool,
     /// Whether the next port is fed by this one alone, so that it can be reserved without an event.
     pub folds_next: bool,
     pub memory: Option<MemoryId>,
@@ -47,6 +51,7 @@ pub(super) struct Hop {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Route {
     pub first_hop: u32,
+    pub first_port: PortId,
     pub lead: Duration,
     pub write_payload: u32,
     pub completion_payload: u32,
@@ -69,11 +74,13 @@ impl Fabric {
             self.ports[leg.port.index()].is_used = true;
             self.hops.push(Hop {
                 port: leg.port,
+                upstream: spec.legs[index.saturating_sub(1)].port,
                 latency: leg.latency,
                 recut,
                 recut_burst: whole_packets(most, recut),
                 is_first: index == 0,
                 is_last: index + 1 == spec.legs.len(),
+                is_plain: leg.recut.is_none() && self.ports[leg.port.index()].spec.iommu.is_none(),
                 folds_next: false,
                 memory: spec.memory,
                 last_visible: Time::ZERO,
@@ -82,6 +89,7 @@ impl Fabric {
         let &RouteSpec { lead, write_payload, completion_payload, .. } = spec;
         self.routes.push(Route {
             first_hop,
+            first_port: spec.legs[0].port,
             lead,
             write_payload,
             completion_payload,

@@ -3,6 +3,7 @@
 use gpuiosim_sim_core::{Bandwidth, Duration, Time};
 
 use super::*;
+use crate::event::Event;
 
 const HOP: Duration = Duration::from_ns(100);
 

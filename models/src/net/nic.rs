@@ -79,34 +79,26 @@ impl Nic {
             if world.requests[command].queue != queue {
                 Frontend::advance_head(queue, world);
             }
-            let (index, per_message) = (self.index, self.per_message);
-            Self::pipeline(
-                &mut self.sender,
-                per_message,
-                Event::Nic(index, NicEvent::Admitted(command)),
-                world,
-            );
+            match Self::wait(&mut self.sender, self.per_message, world.now()) {
+                Some(turn) => world.agenda.at(turn, Event::Nic(self.index, NicEvent::Admitted(command))),
+                None => self.send(command, world),
+            }
         }
     }
 
-    /// `event` happens when a message's turn comes. The time through the pipeline is in the routes.
-    fn pipeline(stage: &mut Server, per_message: Duration, event: Event, world: &mut World) {
-        let turn = stage.serve(world.now(), per_message) - per_message;
-        if turn > world.now() { world.agenda.at(turn, event) } else { world.agenda.tell(event) }
+    /// When a message's turn in a pipeline comes, if not now. The time through the pipeline is in the routes.
+    fn wait(stage: &mut Server, per_message: Duration, now: Time) -> Option<Time> {
+        Some(stage.serve(now, per_message) - per_message).filter(|&turn| turn > now)
     }
 
     pub fn handle(&mut self, event: NicEvent, world: &mut World) {
         match event {
             NicEvent::Admitted(id) => self.send(id, world),
             NicEvent::Loaded(id, bytes) => self.loaded(id, bytes.into(), world),
-            NicEvent::Arrived(id) => {
-                Self::pipeline(
-                    &mut self.receiver,
-                    self.per_message,
-                    Event::Nic(self.index, NicEvent::Received(id)),
-                    world,
-                );
-            }
+            NicEvent::Arrived(id) => match Self::wait(&mut self.receiver, self.per_message, world.now()) {
+                Some(turn) => world.agenda.at(turn, Event::Nic(self.index, NicEvent::Received(id))),
+                None => self.receive(id, world),
+            },
             NicEvent::Received(id) => self.receive(id, world),
             NicEvent::ReadBack(id) => self.complete(id, world),
         }

@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 
-use gpuiosim_sim_core::{Cycles, Duration, Readings, Slab, Time};
+use gpuiosim_sim_core::{Cycles, Duration, Readings, Slab, Time, prefetch};
 
 use super::params::Arbitration;
 use super::{Frontend, FrontendSpec, NvmeParams, QueueEvent, QueueId};
@@ -268,6 +268,13 @@ impl ssd::Controller for Port<'_> {
 
     fn schedule(&mut self, time: Time, event: DriveEvent) {
         self.world.agenda.at(time, Event::Drive(self.index, event));
+    }
+
+    #[inline]
+    fn expect_data(&self, command: u32) {
+        let slot = &self.slots[command];
+        prefetch(&self.world.requests[slot.command]);
+        prefetch(&self.world.queues[slot.queue as usize]);
     }
 
     fn send(&mut self, command: u32, bytes: u32) {

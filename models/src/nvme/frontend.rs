@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 
-use gpuiosim_sim_core::{Duration, Gauge};
+use gpuiosim_sim_core::{Duration, Gauge, prefetch};
 
 use super::QueueId;
 use super::arbiter::Arbiter;
@@ -88,7 +88,7 @@ impl Frontend {
             QueueEvent::CoalesceTimeout(index) => {
                 let side = &queue.device;
                 if side.unannounced > 0 && side.posted.wrapping_sub(side.unannounced) == index {
-                    self.interrupt(id, world);
+                    self.interrupt(id, None, world);
                 }
             }
         }
@@ -106,7 +106,7 @@ impl Frontend {
 
     /// Asks for entries while there are slots for them.
     fn fetch(&mut self, world: &mut World) {
-        let World { queues, fabric, agenda, .. } = world;
+        let World { queues, fabric, agenda, requests, .. } = world;
         loop {
             let room = self.spec.slots - self.slots.level() as u32;
             if room == 0 {
@@ -118,6 +118,8 @@ impl Frontend {
             let Some((id, count)) = self.arbiter.choose(room, entries) else { return };
             self.slots.raise(agenda.now(), count.into());
             let queue = &mut queues[id as usize];
+            let first = queue.submissions.len() - queue.tail.wrapping_sub(queue.device.fetching) as usize;
+            (first..first + count as usize).for_each(|place| prefetch(&requests[queue.submissions[place]]));
             queue.device.fetching = queue.device.fetching.wrapping_add(count);
             let (fetched, address) = (Event::Queue(id, QueueEvent::Fetched(count)), ring_address(id, false));
             if queue.spec.pushed_entry.is_some() {
@@ -186,30 +188,34 @@ impl Frontend {
         let index = queue.device.posted;
         queue.device.posted = index.wrapping_add(1);
         queue.completions.push_back((command, queue.device.head));
+        queue.device.unannounced += u32::from(queue.spec.interrupts);
+        if queue.spec.interrupts && queue.device.unannounced >= self.spec.coalesce_count {
+            return self.interrupt(id, Some(self.spec.completion_bytes), world);
+        }
         // An owner that takes interrupts looks only when one arrives.
         let delivered =
             (!queue.spec.interrupts).then_some(Event::Posted { queue: id, tail: queue.device.posted });
         let (route, address) = (queue.spec.rings.out, ring_address(id, true));
         fabric.post(Transfer { route, address, bytes: self.spec.completion_bytes, delivered }, agenda);
-        if queue.spec.interrupts {
-            queue.device.unannounced += 1;
-            if queue.device.unannounced >= self.spec.coalesce_count {
-                self.interrupt(id, world);
-            } else if queue.device.unannounced == 1 {
-                agenda.at(
-                    agenda.now() + self.spec.coalesce_time,
-                    Event::Queue(id, QueueEvent::CoalesceTimeout(index)),
-                );
-            }
+        if queue.device.unannounced == 1 {
+            let timeout = Event::Queue(id, QueueEvent::CoalesceTimeout(index));
+            agenda.at(agenda.now() + self.spec.coalesce_time, timeout);
         }
     }
 
-    fn interrupt(&mut self, id: QueueId, world: &mut World) {
+    /// Sends an interrupt, right behind an entry of so many bytes if there is one.
+    fn interrupt(&mut self, id: QueueId, entry_bytes: Option<u64>, world: &mut World) {
         let queue = &mut world.queues[id as usize];
         queue.device.unannounced = 0;
         self.interrupts += 1;
         let delivered = Some(Event::Posted { queue: id, tail: queue.device.posted });
         let (route, address) = (queue.spec.rings.out, ring_address(id, true));
-        world.fabric.post(Transfer { route, address, bytes: INTERRUPT_BYTES, delivered }, &mut world.agenda);
+        let transfer =
+            Transfer { route, address, bytes: entry_bytes.unwrap_or(0) + INTERRUPT_BYTES, delivered };
+        world.fabric.post_in_packets(
+            transfer,
+            entry_bytes.unwrap_or(INTERRUPT_BYTES) as u32,
+            &mut world.agenda,
+        );
     }
 }

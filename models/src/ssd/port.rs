@@ -39,6 +39,9 @@ pub(crate) trait Controller {
     /// Has `event` handed back to the drive at `time`.
     fn schedule(&mut self, time: Time, event: DriveEvent);
 
+    /// A hint that changes no result: a read that has waited long will soon have data to send.
+    fn expect_data(&self, _command: u32) {}
+
     /// Sends part of a read's data now. The command completes by itself once all its bytes are sent.
     fn send(&mut self, command: u32, bytes: u32);
 

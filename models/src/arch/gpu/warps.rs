@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use gpuiosim_sim_core::{Duration, Time};
+use gpuiosim_sim_core::{Duration, Time, prefetch};
 
 use super::{CacheUser, GpuEvent, WarpProtocol};
 use crate::Op;
@@ -145,6 +145,7 @@ impl Warps {
         warp.lanes_left -= 1;
         if warp.lanes_left == 0 {
             let time = warp.rejoins_at;
+            warp.requests.iter().for_each(|&request| prefetch(&world.requests[request]));
             self.schedule(time, GpuEvent::Rejoined(index), world);
         }
     }

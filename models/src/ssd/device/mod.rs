@@ -11,7 +11,7 @@ mod write;
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use gpuiosim_sim_core::{Duration, RandomStream, Readings, Time};
+use gpuiosim_sim_core::{Duration, RandomStream, Readings, Time, prefetch};
 
 use super::counters::Counters;
 use super::firmware::Firmware;
@@ -159,6 +159,10 @@ impl Device {
 
     #[inline]
     pub fn handle_nand(&mut self, event: NandEvent, to: &mut impl Controller) {
+        if let Some(command) = self.nand.sensed_for(event) {
+            prefetch(&self.jobs[command as usize]);
+            to.expect_data(command);
+        }
         match self.nand.handle(event, to) {
             None => {}
             Some(Finished::Program(program)) => self.programmed(program, to),

@@ -28,21 +28,20 @@ impl Nand {
         die.loads.pop_front();
         die.settle(to.now());
         if load.erase_first {
-            die.writes.push_back(Chore { kind: ChoreKind::Erase, left: self.params.erase_time });
+            die.add_chore(Chore { kind: ChoreKind::Erase, left: self.params.erase_time });
         }
-        die.writes.push_back(Chore { kind: ChoreKind::Program { program: load.program }, left: load.time });
+        die.add_chore(Chore { kind: ChoreKind::Program { program: load.program }, left: load.time });
         self.advance(index, to);
     }
 
     pub(super) fn start_chore(&mut self, index: u32, to: &mut impl Controller) {
         let die = &mut self.dies[index as usize];
-        let resuming = if die.suspended.is_some() { self.params.resume_time } else { Duration::ZERO };
+        let resuming = if die.has_suspended() { self.params.resume_time } else { Duration::ZERO };
         let chore = die.next_chore().expect("a chore was waiting");
         let mut since = self.channels.command(die.channel, to.now());
         if let ChoreKind::Gather { read } = chore.kind {
             since = since.max(self.reads[read].booking.ready);
-            die.burst =
-                if die.gathers.is_empty() { 0 } else { (die.burst + 1) % self.params.collection_burst };
+            die.burst = if die.has_gathers() { (die.burst + 1) % self.params.collection_burst } else { 0 };
         }
         die.passed = 0;
         let (pulsing, stops) = (since + resuming, since + resuming + chore.left);
@@ -81,10 +80,10 @@ impl Nand {
         let die = &mut self.dies[index as usize];
         let running = die.running.filter(|running| running.stops == to.now())?;
         die.settle(to.now());
-        die.running = None;
+        die.stop();
         let mut finished = None;
         match running.chore.kind {
-            _ if running.suspending => die.suspended = Some(running.chore),
+            _ if running.suspending => {}
             ChoreKind::Gather { read } => self.unload(index, 0, read, to),
             ChoreKind::Program { program } => finished = Some(Finished::Program(program)),
             ChoreKind::Erase => self.erases += u64::from(self.params.planes),

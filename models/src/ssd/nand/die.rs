@@ -49,51 +49,87 @@ pub(super) struct Load {
 /// Planes that read together.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Group {
-    pub queue: VecDeque<u32>,
-    /// The read that it is sensing, and since when.
-    pub sensing: Option<(u32, Time)>,
+    /// The ends of its queue of reads, while it has one. Each names the next.
+    pub first: u32,
+    pub last: u32,
+    /// Since when it has been sensing, or `NEVER`.
+    pub sensing: Time,
     /// When its last data is on the bus. Waiting for the bus is not work, but driving it is.
     pub sending: Range<Time>,
 }
 
+// What a read needs comes first, in one line of the processor's cache.
 #[derive(Clone, Debug, Default)]
+#[repr(C, align(64))]
 pub(super) struct Die {
-    pub channel: u32,
     pub groups: Box<[Group]>,
-    /// Host reads that are queued, and that are being sensed.
-    pub queued: u32,
-    pub sensing: u32,
+    /// A bit for each group that has host reads queued, and for each that is sensing one.
+    pub queued: u16,
+    pub sensing: u16,
+    pub channel: u32,
+    /// Chores that wait, and those with the one that runs.
+    waiting_chores: u32,
+    chores: u32,
     /// Host reads that have passed a waiting chore since one last ran.
     pub passed: u32,
     /// Gathers done in a row, while more of that burst are to follow.
     pub burst: u32,
+    settled: Time,
+    /// Picoseconds worked up to `settled`, summed over the groups.
+    worked: u128,
     pub running: Option<Running>,
-    pub suspended: Option<Chore>,
-    pub gathers: VecDeque<Chore>,
+    suspended: Option<Chore>,
+    gathers: VecDeque<Chore>,
     /// Erases, and programs whose data is in the latches.
-    pub writes: VecDeque<Chore>,
+    writes: VecDeque<Chore>,
     pub loads: VecDeque<Load>,
     /// The latches hold, or are taking, a program that has not started.
     pub latched: bool,
     /// Programs that it has been given.
     pub programs: u64,
-    /// Picoseconds worked up to `settled`, summed over the groups.
-    worked: u128,
-    settled: Time,
 }
 
 impl Die {
     pub fn new(channel: u32, groups: u32) -> Self {
-        Self { channel, groups: vec![Group::default(); groups as usize].into(), ..Self::default() }
+        let group = Group { sensing: Time::NEVER, ..Group::default() };
+        Self { channel, groups: vec![group; groups as usize].into(), ..Self::default() }
     }
 
     #[inline]
     pub fn has_chore_waiting(&self) -> bool {
-        self.suspended.is_some() || !self.gathers.is_empty() || !self.writes.is_empty()
+        self.waiting_chores > 0
     }
 
-    /// Gathers go before programs, because programs on other dies wait for them.
+    #[inline]
+    pub fn is_running_a_chore(&self) -> bool {
+        self.chores > self.waiting_chores
+    }
+
+    pub fn has_suspended(&self) -> bool {
+        self.suspended.is_some()
+    }
+
+    pub fn has_gathers(&self) -> bool {
+        !self.gathers.is_empty()
+    }
+
+    pub fn add_chore(&mut self, chore: Chore) {
+        let is_gather = matches!(chore.kind, ChoreKind::Gather { .. });
+        (if is_gather { &mut self.gathers } else { &mut self.writes }).push_back(chore);
+        self.waiting_chores += 1;
+        self.chores += 1;
+    }
+
+    /// The running chore has ended, or has been suspended.
+    pub fn stop(&mut self) {
+        self.suspended =
+            self.running.take().filter(|running| running.suspending).map(|running| running.chore);
+        if self.has_suspended() { self.waiting_chores += 1 } else { self.chores -= 1 }
+    }
+
+    /// Takes a waiting chore, to run it. Gathers go before programs, because programs on other dies wait for them.
     pub fn next_chore(&mut self) -> Option<Chore> {
+        self.waiting_chores -= 1;
         self.suspended.take().or_else(|| self.gathers.pop_front()).or_else(|| {
             let chore = self.writes.pop_front()?;
             self.latched &= chore.kind == ChoreKind::Erase;
@@ -111,7 +147,7 @@ impl Die {
     /// Stands in for `settle` before a change to the reads. With no chore about, each is counted when it ends.
     #[inline]
     pub fn settle_for_read(&mut self, now: Time, sensed_by: Option<u8>) {
-        if self.running.is_some() || self.has_chore_waiting() {
+        if self.chores > 0 {
             self.settle(now);
         } else if let Some(group) = sensed_by {
             self.worked += u128::from(self.group_worked(&self.groups[usize::from(group)], now));
@@ -125,8 +161,8 @@ impl Die {
 
     #[inline]
     fn group_worked(&self, group: &Group, now: Time) -> u64 {
-        let sensing = group.sensing.map_or(0, |(_, since)| self.since_settled(since, now));
-        sensing + self.since_settled(group.sending.start, group.sending.end.min(now))
+        self.since_settled(group.sensing, now)
+            + self.since_settled(group.sending.start, group.sending.end.min(now))
     }
 
     /// Seconds that the mean group has worked.
@@ -138,7 +174,7 @@ impl Die {
     #[inline]
     fn worked_since_settled(&self, now: Time) -> u64 {
         let each = self.groups.iter().map(|group| self.group_worked(group, now));
-        if self.running.is_none() && !self.has_chore_waiting() {
+        if self.chores == 0 {
             return each.sum();
         }
         // A read that keeps a chore waiting takes the whole die from it, however few planes it uses.

@@ -24,7 +24,7 @@ use die::{Chore, ChoreKind, Die, Load};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum NandEvent {
-    Sensed { die: u32, group: u8 },
+    Sensed { read: u32 },
     Decoded { read: u32 },
     PageLoaded { die: u32 },
     ChoreStopped { die: u32 },
@@ -44,6 +44,7 @@ pub(super) enum Reader {
 }
 
 #[derive(Clone, Copy, Debug)]
+#[repr(align(64))]
 pub(super) struct Read {
     pub reader: Reader,
     /// Bytes to take from the die, in whole codewords.
@@ -51,7 +52,11 @@ pub(super) struct Read {
     pub booking: Booking,
     pub sensed: Time,
     sense_time: Duration,
-    channel: u32,
+    die: u32,
+    channel: u16,
+    group: u8,
+    /// The read behind it in its group's queue, if it is not the last.
+    next: u32,
 }
 
 pub(super) enum Finished {
@@ -102,16 +107,19 @@ impl Nand {
     ) {
         let sense_time = self.sense_time(place);
         let die = &mut self.dies[place.die as usize];
-        let channel = die.channel;
+        let (channel, group, sensed) = (die.channel as u16, place.group, Time::ZERO);
         let read =
-            self.reads.insert(Read { reader, bytes, booking, sensed: Time::ZERO, sense_time, channel });
+            Read { reader, bytes, booking, sensed, sense_time, die: place.die, channel, group, next: 0 };
+        let read = self.reads.insert(read);
         if let Reader::Program { .. } = reader {
             die.settle(to.now());
-            die.gathers.push_back(Chore { kind: ChoreKind::Gather { read }, left: sense_time });
+            die.add_chore(Chore { kind: ChoreKind::Gather { read }, left: sense_time });
         } else {
             die.settle_for_read(to.now(), None);
-            die.groups[usize::from(place.group)].queue.push_back(read);
-            die.queued += 1;
+            let (group, bit) = (&mut die.groups[usize::from(place.group)], 1 << place.group);
+            *(if die.queued & bit == 0 { &mut group.first } else { &mut self.reads[group.last].next }) = read;
+            group.last = read;
+            die.queued |= bit;
         }
         self.advance(place.die, to);
     }
@@ -143,26 +151,35 @@ impl Nand {
     /// Has a die start the run with a program in its latches, and `share` of it still to do.
     pub fn preload_program(&mut self, die: u32, program: u32, share: f64, to: &mut impl Controller) {
         let left = Duration::from_secs(self.params.program_time.as_secs() * share);
-        self.dies[die as usize].writes.push_back(Chore { kind: ChoreKind::Program { program }, left });
+        self.dies[die as usize].add_chore(Chore { kind: ChoreKind::Program { program }, left });
         self.dies[die as usize].latched = true;
         self.advance(die, to);
+    }
+
+    /// The command whose data this event takes off a die, if it does.
+    #[inline]
+    pub fn sensed_for(&self, event: NandEvent) -> Option<u32> {
+        let NandEvent::Sensed { read } = event else { return None };
+        let Reader::Host { command, .. } = self.reads[read].reader else { return None };
+        Some(command)
     }
 
     #[inline]
     pub fn handle(&mut self, event: NandEvent, to: &mut impl Controller) -> Option<Finished> {
         match event {
-            NandEvent::Sensed { die: index, group } => {
+            NandEvent::Sensed { read } => {
+                let Read { die: index, group, .. } = self.reads[read];
                 let die = &mut self.dies[index as usize];
                 die.settle_for_read(to.now(), Some(group));
-                let (read, _) = die.groups[usize::from(group)].sensing.take().expect("the group was sensing");
-                die.sensing -= 1;
+                die.groups[usize::from(group)].sensing = Time::NEVER;
+                die.sensing &= !(1 << group);
                 self.unload(index, group, read, to);
                 self.advance(index, to);
                 None
             }
             NandEvent::Decoded { read } => {
                 self.reads.remove(read);
-                let channel = self.reads[read].channel;
+                let channel = self.reads[read].channel.into();
                 self.channels.decoded(channel);
                 while let Some(die) = self.channels.release(channel) {
                     self.dies[die as usize].settle_for_read(to.now(), None);
@@ -198,7 +215,7 @@ impl Nand {
     fn unload(&mut self, die: u32, group: u8, read: u32, to: &mut impl Controller) {
         let record = &mut self.reads[read];
         record.sensed = to.now();
-        let (sending, decoded) = self.channels.unload(record.channel, to.now(), record.bytes.into());
+        let (sending, decoded) = self.channels.unload(record.channel.into(), to.now(), record.bytes.into());
         self.dies[die as usize].groups[usize::from(group)].sending = sending;
         to.schedule(decoded, DriveEvent::Nand(NandEvent::Decoded { read }));
     }
@@ -207,29 +224,23 @@ impl Nand {
     #[inline]
     fn advance(&mut self, index: u32, to: &mut impl Controller) {
         let die = &mut self.dies[index as usize];
-        if die.running.is_some() {
+        if die.is_running_a_chore() {
             return self.suspend_for_reads(index, to);
         }
         let chore_waits = die.has_chore_waiting();
         if (die.queued == 0 && !chore_waits) || self.channels.holds(die.channel, index) {
             return;
         }
-        for (number, group) in die.groups.iter_mut().enumerate() {
-            if die.queued == 0 || die.burst > 0 || die.passed >= self.params.reads_per_turn {
-                break;
-            }
-            if group.sensing.is_some() {
-                continue;
-            }
-            let Some(read) = group.queue.pop_front() else { continue };
-            let record = &self.reads[read];
+        while die.queued & !die.sensing != 0 && die.burst == 0 && die.passed < self.params.reads_per_turn {
+            let number = (die.queued & !die.sensing).trailing_zeros();
+            let group = &mut die.groups[number as usize];
+            let (read, record) = (group.first, &self.reads[group.first]);
             let since = self.channels.command(die.channel, to.now()).max(record.booking.ready);
-            group.sensing = Some((read, since));
-            die.queued -= 1;
-            die.sensing += 1;
+            (group.first, group.sensing) = (record.next, since);
+            die.queued &= !(u16::from(read == group.last) << number);
+            die.sensing |= 1 << number;
             die.passed += u32::from(chore_waits);
-            let event = NandEvent::Sensed { die: index, group: number as u8 };
-            to.schedule(since + record.sense_time, DriveEvent::Nand(event));
+            to.schedule(since + record.sense_time, DriveEvent::Nand(NandEvent::Sensed { read }));
         }
         if chore_waits && die.sensing == 0 {
             self.start_chore(index, to);

@@ -14,7 +14,7 @@ mod service;
 
 use std::collections::VecDeque;
 
-use gpuiosim_sim_core::{Clock, Duration, Readings, Time};
+use gpuiosim_sim_core::{Clock, Duration, Readings, Time, prefetch};
 
 use super::{GpuEvent, WarpProtocol, Warps};
 use crate::arch::{ArchParams, Ordering};
@@ -263,6 +263,8 @@ impl WarpProtocol for SharedQueues {
         let lanes = warps.lanes(warp);
         for (index, &command) in lanes.clone().zip(warps.commands(warp)) {
             let queue = world.requests[command].queue - warps.spec.volume.first_queue;
+            prefetch(&self.queues[queue as usize]);
+            prefetch(&world.queues[world.requests[command].queue as usize]);
             self.lanes[index as usize] = Lane { command, queued: command, queue, ..Lane::default() };
         }
         self.claim(lanes.start, lanes.len() as u32, world.now(), warps, world);
