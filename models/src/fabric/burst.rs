@@ -41,6 +41,18 @@ impl Burst {
 }
 
 impl Fabric {
+    /// Starts a burst on its route. Where that is one free port, most of `forward` is known to be needless.
+    #[inline(always)]
+    pub(super) fn launch(&mut self, burst: Burst, agenda: &mut Agenda) {
+        let hop = &self.hops[burst.hop as usize];
+        let port = &mut self.ports[hop.port.index()];
+        if !hop.is_direct || port.has_stalled() {
+            return self.forward(&{ burst }, agenda);
+        }
+        let tail = port.cross(&burst, burst.head, true).1 + hop.latency;
+        self.land(&Burst { tail, ..burst }, agenda);
+    }
+
     /// Takes a burst along its route, up to the next port where it needs an event or lacks credit.
     // Nearly every crossing is of a plain port where nothing waits. That loop is small, and exists once.
     #[inline(never)]

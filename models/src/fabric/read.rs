@@ -150,7 +150,7 @@ impl Fabric {
         read.address += u64::from(bytes);
         read.unasked -= u64::from(bytes);
         let asked = if read.unasked == 0 { Asked::All } else { Asked::Part };
-        self.forward(&burst, agenda);
+        self.launch(burst, agenda);
         asked
     }
 

@@ -41,6 +41,8 @@ pub(super) struct Hop {
     pub is_last: bool,
     /// Whether it only serialises: it cuts nothing, and translates nothing.
     pub is_plain: bool,
+    /// Whether it is that, is the whole route, and lands a burst without an event.
+    pub is_direct: bool,
     /// Whether the next port is fed by this one alone, so that it can be reserved without an event.
     pub folds_next: bool,
     pub memory: Option<MemoryId>,
@@ -72,6 +74,7 @@ impl Fabric {
             let recut = leg.recut.unwrap_or(u32::MAX);
             let most = self.burst_limits(&spec.legs[index..]).0;
             self.ports[leg.port.index()].is_used = true;
+            let is_plain = leg.recut.is_none() && self.ports[leg.port.index()].spec.iommu.is_none();
             self.hops.push(Hop {
                 port: leg.port,
                 upstream: spec.legs[index.saturating_sub(1)].port,
@@ -80,7 +83,8 @@ impl Fabric {
                 recut_burst: whole_packets(most, recut),
                 is_first: index == 0,
                 is_last: index + 1 == spec.legs.len(),
-                is_plain: leg.recut.is_none() && self.ports[leg.port.index()].spec.iommu.is_none(),
+                is_plain,
+                is_direct: is_plain && spec.legs.len() == 1 && !self.packet_fidelity,
                 folds_next: false,
                 memory: spec.memory,
                 last_visible: Time::ZERO,

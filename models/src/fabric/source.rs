@@ -145,7 +145,7 @@ impl Fabric {
     pub(super) fn send_whole(&mut self, outgoing: Outgoing, agenda: &mut Agenda) {
         let route = &self.routes[outgoing.route.0 as usize];
         if outgoing.fits_a_burst(route) {
-            self.forward(&outgoing.burst(route, outgoing.bytes as u32, agenda.now() + route.lead), agenda);
+            self.launch(outgoing.burst(route, outgoing.bytes as u32, agenda.now() + route.lead), agenda);
         } else {
             self.send_bursts(Queued { outgoing, cut: 0, since: agenda.now() }, agenda);
         }
@@ -163,7 +163,7 @@ impl Fabric {
         let source = &self.ports[port.index()].source;
         let is_next = source.backlog.is_empty() && source.stalled == 0 && source.has_room(ready);
         if is_next && outgoing.fits_a_burst(route) {
-            self.forward(&outgoing.burst(route, outgoing.bytes as u32, ready), agenda);
+            self.launch(outgoing.burst(route, outgoing.bytes as u32, ready), agenda);
             return outgoing.sent.into_iter().for_each(|sent| agenda.tell_held(sent));
         }
         let mut queued = Queued { outgoing: *outgoing, cut: 0, since: agenda.now() };

@@ -72,8 +72,8 @@ impl Nic {
     }
 
     pub fn on_queue(&mut self, queue: QueueId, event: QueueEvent, world: &mut World) {
-        self.frontend.handle(queue, event, world);
-        while let Some((queue, command)) = self.frontend.arrived.pop_front() {
+        for _ in 0..self.frontend.handle(queue, event, world) {
+            let command = Frontend::take_command(queue, world);
             self.frontend.release(world);
             // An initiator's entry stays taken until its response, which is how NVMe-oF bounds what a target holds.
             if world.requests[command].queue != queue {

@@ -28,6 +28,12 @@ impl Arbiter {
         self.ready[self.weights.map_or(0, |_| priority as usize)].push_back(queue);
     }
 
+    /// Whether a queue that wakes now with so many entries would give them all at once, and leave no trace.
+    #[inline]
+    pub fn would_grant(&self, entries: u32) -> bool {
+        self.weights.is_none() && self.ready[0].is_empty() && entries <= self.burst
+    }
+
     fn next_class(&mut self) -> Option<usize> {
         if !self.ready[0].is_empty() {
             return Some(0);

@@ -143,8 +143,8 @@ impl Controller {
     }
 
     pub fn on_queue(&mut self, queue: QueueId, event: QueueEvent, world: &mut World) {
-        self.frontend.handle(queue, event, world);
-        while let Some((queue, command)) = self.frontend.arrived.pop_front() {
+        for _ in 0..self.frontend.handle(queue, event, world) {
+            let command = Frontend::take_command(queue, world);
             Frontend::advance_head(queue, world);
             self.commands += 1;
             let data =

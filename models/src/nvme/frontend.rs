@@ -2,8 +2,6 @@
 //!
 //! A drive's controller and a NIC each have one. The admin queue is not modelled.
 
-use std::collections::VecDeque;
-
 use gpuiosim_sim_core::{Duration, Gauge, prefetch};
 
 use super::QueueId;
@@ -48,19 +46,18 @@ pub(crate) struct Frontend {
     arbiter: Arbiter,
     /// Slots taken, from the request for an entry until `release`.
     pub slots: Gauge,
-    /// Commands that have arrived, for the device to take.
-    pub arrived: VecDeque<(QueueId, RequestId)>,
     pub interrupts: u64,
 }
 
 impl Frontend {
     pub fn new(spec: FrontendSpec) -> Self {
         let arbiter = Arbiter::new(spec.burst, spec.weights);
-        Self { spec, arbiter, slots: Gauge::default(), arrived: VecDeque::new(), interrupts: 0 }
+        Self { spec, arbiter, slots: Gauge::default(), interrupts: 0 }
     }
 
+    /// Gives how many commands have arrived from the queue. The device must take them at once.
     #[inline(always)]
-    pub fn handle(&mut self, id: QueueId, event: QueueEvent, world: &mut World) {
+    pub fn handle(&mut self, id: QueueId, event: QueueEvent, world: &mut World) -> u32 {
         let queue = &mut world.queues[id as usize];
         match event {
             QueueEvent::Submitted(tail) => {
@@ -75,12 +72,7 @@ impl Frontend {
                     self.learn_tail(id, queue.announced, world);
                 }
             }
-            QueueEvent::Fetched(count) => {
-                for _ in 0..count {
-                    let command = queue.submissions.pop_front().expect("only written entries are fetched");
-                    self.arrived.push_back((id, command));
-                }
-            }
+            QueueEvent::Fetched(count) => return count,
             QueueEvent::Consumed(head) => {
                 queue.device.learn_head(head);
                 self.post_blocked(id, world);
@@ -92,57 +84,79 @@ impl Frontend {
                 }
             }
         }
+        0
     }
 
     fn learn_tail(&mut self, id: QueueId, tail: u32, world: &mut World) {
         let queue = &mut world.queues[id as usize];
-        if queue.device.fetching == queue.device.tail {
-            self.arbiter.wake(id, queue.spec.priority);
-        }
+        let (was_empty, count) =
+            (queue.device.fetching == queue.device.tail, tail.wrapping_sub(queue.device.tail));
         queue.device.tail = tail;
         queue.device.is_watching = queue.spec.shadow_doorbells;
+        if was_empty && count <= self.room() && self.arbiter.would_grant(count) {
+            return self.fetch_entries(id, count, world);
+        }
+        if was_empty {
+            self.arbiter.wake(id, queue.spec.priority);
+        }
         self.fetch(world);
     }
 
+    fn room(&self) -> u32 {
+        self.spec.slots - self.slots.level() as u32
+    }
+
     /// Asks for entries while there are slots for them.
+    #[inline(never)]
     fn fetch(&mut self, world: &mut World) {
-        let World { queues, fabric, agenda, requests, .. } = world;
-        loop {
-            let room = self.spec.slots - self.slots.level() as u32;
-            if room == 0 {
-                return;
-            }
+        while self.room() > 0 {
             let entries = |id: QueueId| {
-                queues[id as usize].device.tail.wrapping_sub(queues[id as usize].device.fetching)
+                let side = &world.queues[id as usize].device;
+                side.tail.wrapping_sub(side.fetching)
             };
-            let Some((id, count)) = self.arbiter.choose(room, entries) else { return };
-            self.slots.raise(agenda.now(), count.into());
-            let queue = &mut queues[id as usize];
+            let Some((id, count)) = self.arbiter.choose(self.room(), entries) else { return };
+            // These commands have waited, so their records are cold.
+            let queue = &world.queues[id as usize];
             let first = queue.submissions.len() - queue.tail.wrapping_sub(queue.device.fetching) as usize;
-            (first..first + count as usize).for_each(|place| prefetch(&requests[queue.submissions[place]]));
-            queue.device.fetching = queue.device.fetching.wrapping_add(count);
-            let (fetched, address) = (Event::Queue(id, QueueEvent::Fetched(count)), ring_address(id, false));
-            if queue.spec.pushed_entry.is_some() {
-                agenda.tell(fetched);
-            } else {
-                fabric.peek(
-                    queue.spec.rings,
-                    address,
-                    u64::from(count) * self.spec.submission_bytes,
-                    fetched,
-                    agenda,
-                );
-            }
-            if queue.device.is_watching && queue.device.fetching == queue.device.tail {
-                fabric.peek(
-                    queue.spec.rings,
-                    address,
-                    SHADOW_BYTES,
-                    Event::Queue(id, QueueEvent::ShadowRead),
-                    agenda,
-                );
-            }
+            (first..first + count as usize)
+                .for_each(|place| prefetch(&world.requests[queue.submissions[place]]));
+            self.fetch_entries(id, count, world);
         }
+    }
+
+    #[inline]
+    fn fetch_entries(&mut self, id: QueueId, count: u32, world: &mut World) {
+        let World { queues, fabric, agenda, .. } = world;
+        let queue = &mut queues[id as usize];
+        self.slots.raise(agenda.now(), count.into());
+        queue.device.fetching = queue.device.fetching.wrapping_add(count);
+        let (fetched, address) = (Event::Queue(id, QueueEvent::Fetched(count)), ring_address(id, false));
+        if queue.spec.pushed_entry.is_some() {
+            agenda.tell(fetched);
+        } else {
+            fabric.peek(
+                queue.spec.rings,
+                address,
+                u64::from(count) * self.spec.submission_bytes,
+                fetched,
+                agenda,
+            );
+        }
+        if queue.device.is_watching && queue.device.fetching == queue.device.tail {
+            fabric.peek(
+                queue.spec.rings,
+                address,
+                SHADOW_BYTES,
+                Event::Queue(id, QueueEvent::ShadowRead),
+                agenda,
+            );
+        }
+    }
+
+    /// Takes the next of the commands that have arrived.
+    #[inline]
+    pub fn take_command(id: QueueId, world: &mut World) -> RequestId {
+        world.queues[id as usize].submissions.pop_front().expect("only written entries are fetched")
     }
 
     /// Frees a command's slot.

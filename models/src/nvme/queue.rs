@@ -188,7 +188,13 @@ pub(super) fn ring_address(queue: QueueId, is_completion: bool) -> u64 {
 
 impl World {
     /// Tells the device of every entry written so far. Says whether that took a store to the device.
+    #[inline]
     pub fn ring_submission(&mut self, id: QueueId) -> bool {
+        self.queues[id as usize].needs_doorbell() && self.announce(id)
+    }
+
+    #[inline(never)]
+    fn announce(&mut self, id: QueueId) -> bool {
         let queue = &mut self.queues[id as usize];
         let entries = queue.tail.wrapping_sub(std::mem::replace(&mut queue.announced, queue.tail));
         let (route, address) = (queue.spec.doorbell, ring_address(id, false));
@@ -202,7 +208,7 @@ impl World {
                     .post(Transfer { route, address, bytes: entry_bytes, delivered: None }, &mut self.agenda);
             }
         }
-        if entries == 0 || queue.device.is_watching {
+        if queue.device.is_watching {
             return false;
         }
         let delivered = Some(Event::Queue(id, QueueEvent::Submitted(queue.tail)));

@@ -40,6 +40,7 @@ impl Generator {
         }
     }
 
+    #[inline]
     pub fn next(&mut self) -> TraceRecord {
         let time = Duration::ZERO;
         if self.flush_every == Some(self.unflushed) {

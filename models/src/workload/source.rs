@@ -97,7 +97,7 @@ impl Source {
 
     /// Draws the next request. `arrival` gives its time from the gap drawn.
     fn draw(&mut self, arrival: impl FnOnce(Duration) -> Duration) -> Result<(), TraceError> {
-        self.next = match &mut self.supply {
+        let next = match &mut self.supply {
             _ if self.limit.requests == 0 => None,
             Supply::Errands => None,
             Supply::Closed(generator) => Some(generator.next()),
@@ -110,7 +110,7 @@ impl Source {
             }
             Supply::Trace(share) => share.next()?,
         };
-        self.next = self.next.filter(|next| Time::ZERO + next.time < self.limit.time);
+        self.next = next.filter(|next| Time::ZERO + next.time < self.limit.time);
         self.limit.requests = self.limit.requests.saturating_sub(1);
         Ok(())
     }

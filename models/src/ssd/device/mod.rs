@@ -113,15 +113,15 @@ impl Device {
         }
     }
 
+    #[inline]
     pub fn submit(&mut self, command: Command, to: &mut impl Controller) {
         // A core that finds data goes straight on to issue the read, and does not queue a second time.
         let units = self.units(&command);
         let prepaid = command.op == Op::Read && self.locate(units.start).is_some();
-        let job = Job { command, awaited: 0, prepaid };
-        if self.jobs.len() <= command.id as usize {
-            self.jobs.resize(command.id as usize + 1, job);
+        while self.jobs.len() <= command.id as usize {
+            self.jobs.push(Job { command, awaited: 0, prepaid });
         }
-        self.jobs[command.id as usize] = job;
+        self.jobs[command.id as usize] = Job { command, awaited: 0, prepaid };
         self.last_command = to.now();
 
         let (units, costs) = (units.end - units.start, &self.firmware.costs);
