@@ -94,6 +94,10 @@ pub(crate) fn notes(params: &SsdParams, drives: u32, window: &Readings) -> Vec<N
         let text = "Writes never met garbage collection. Set ssd.state=steady for sustained figures.";
         note("no-collection", text.into());
     }
+    if steady && count("units_trimmed") > 0.0 {
+        let text = "The steady state leaves trims out, so write amplification is higher than after long use with them.";
+        note("steady-without-trims", text.into());
+    }
     if count("slc_programmed_bytes") > 0.0 {
         note("slc-cache", "Writes went to the SLC cache. They slow down once it is full.".into());
     }

@@ -27,6 +27,8 @@ pub enum Pattern {
     HotCold,
     /// Uniform over the first half.
     Half,
+    /// Uniform over all but so many blocks at the end.
+    AllBut(u64),
     Sequential,
 }
 
@@ -38,6 +40,7 @@ impl Pattern {
         match self {
             Self::Uniform | Self::Sequential => vec![range(0, capacity, 1.0)],
             Self::HotCold => vec![range(0, fifth, 0.8), range(fifth, capacity, 0.2)],
+            Self::AllBut(blocks) => vec![range(0, capacity - blocks * write_size, 1.0)],
             Self::Half => vec![range(0, capacity / 2, 1.0)],
         }
     }
@@ -48,6 +51,7 @@ impl Pattern {
             Self::Uniform => random.random_range(0..blocks),
             Self::HotCold if random.random_bool(0.8) => random.random_range(0..blocks / 5),
             Self::HotCold => random.random_range(blocks / 5..blocks),
+            Self::AllBut(rest) => random.random_range(0..blocks - rest),
             Self::Half => random.random_range(0..blocks / 2),
             Self::Sequential => count % blocks,
         }

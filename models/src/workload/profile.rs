@@ -32,7 +32,8 @@ pub(crate) fn synthetic_writes(params: &WorkloadParams, share: f64, region: Regi
         end: region.address(end),
         weight: weight * part / total,
         write_size: params.mean_size(),
-        sequential: params.is_sequential(),
+        // A strided walk also overwrites its blocks in the order that it wrote them.
+        sequential: params.is_sequential() || params.distribution == Distribution::Strided,
     });
     ranges.filter(|range| range.weight > 0.0).collect()
 }

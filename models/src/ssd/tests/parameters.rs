@@ -122,7 +122,7 @@ fn a_larger_reserve_spreads_the_erases_over_more_superblocks() {
 }
 
 #[test]
-fn wear_levelling_spares_the_most_worn_superblock() {
-    let most_worn = |outcome: &Outcome| outcome.count("erases_of_most_worn");
-    raises(most_worn, 100_000, &[("state='steady' ftl.wear_gap=2", "ftl.wear_gap=1000", HALF)]);
+fn wear_levelling_gives_the_most_worn_superblock_a_smaller_share_of_the_erases() {
+    let share = |outcome: &Outcome| outcome.count("erases_of_most_worn") / outcome.count("collections");
+    raises(share, 100_000, &[("state='steady' ftl.wear_gap=2", "ftl.wear_gap=1000", HALF)]);
 }

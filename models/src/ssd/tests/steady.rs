@@ -59,6 +59,17 @@ fn steady_writes_to_half_a_drive_agree_with_long_use() {
 }
 
 #[test]
+fn an_unwritten_tail_of_any_length_leaves_collection_as_busy_as_it_should_be() {
+    let settings = "state='steady' capacity='800GB' spare=0.25";
+    for rest in [1, 31, 250_000, 5_000_000, 40_000_000] {
+        let load = Load { pattern: Pattern::AllBut(rest), ..Load::WRITES };
+        let (units, mut rig) = (800e9 / 4096.0, Rig::new(settings, load));
+        let spare = 0.25 * units / (units - rest as f64);
+        assert_near(rig.run(load, 5000).write_amplification(), closed_form(spare), 0.08);
+    }
+}
+
+#[test]
 fn moves_kept_apart_agree_with_long_use_more_loosely() {
     agrees_with_long_use("ftl.separate_moves=true", Pattern::HotCold, 0.1);
 }

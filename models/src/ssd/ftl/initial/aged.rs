@@ -1,6 +1,7 @@
 //! The layout of a drive after long use.
 //!
-//! Data that is never rewritten fills the first superblocks, in order. The others run from oldest to youngest,
+//! Data that is never rewritten fills the first superblocks, in order. What is left of it, too little for another, was
+//! collected long ago and goes round with the rest. The other superblocks run from oldest to youngest,
 //! and each holds as many units of each class as survive to its age. A table of those counts and two shuffles,
 //! one of a class's units and one of a superblock's slots, give the address of a unit and the unit at an address.
 
@@ -33,8 +34,12 @@ struct Slice<'a> {
 impl Aged {
     pub(super) fn new(classes: Classes, params: &SsdParams, geometry: &Geometry) -> Self {
         let slots = geometry.superblock_units;
-        let (still, written) = classes.all.split_at(usize::from(classes.all[0].pattern == Pattern::Still));
-        let still_superblocks = still.first().map_or(0, |class| class.units.div_ceil(slots)) as usize;
+        let in_own_superblocks =
+            |class: &Class| if class.pattern == Pattern::Still { class.units / slots } else { 0 };
+        let still_superblocks = in_own_superblocks(&classes.all[0]) as usize;
+        let in_log =
+            |class: &Class| Class { units: class.units - in_own_superblocks(class) * slots, ..class.clone() };
+        let written = &classes.all.iter().map(in_log).collect::<Vec<_>>();
         let superblocks = (geometry.superblocks - geometry.reserve) as usize;
         let in_logs = superblocks - still_superblocks;
 
@@ -43,15 +48,16 @@ impl Aged {
         let mut ages: Vec<_> = slices.iter().rev().map(|slice| slice.youngest).collect();
         ages.splice(0..0, vec![slices[in_logs - 1].oldest; still_superblocks]);
 
-        let in_order = |class: &Class| (0..=superblocks as u64).map(|n| class.units.min(n * slots)).collect();
-        let mut before: Vec<Vec<u64>> = still.iter().map(in_order).collect();
-        before.extend(share_out(written, &slices, slots).iter().map(|counts| {
-            let sums = counts.iter().rev().scan(0, |sum, count| {
+        let sums = |(class, counts): (&Class, Vec<u64>)| {
+            let own = std::iter::repeat_n(in_own_superblocks(class).min(1) * slots, still_superblocks);
+            let counts = std::iter::once(0).chain(own).chain(counts.into_iter().rev());
+            let sums = counts.scan(0, |sum, count| {
                 *sum += count;
                 Some(*sum)
             });
-            std::iter::repeat_n(0, still_superblocks + 1).chain(sums).collect()
-        }));
+            sums.collect()
+        };
+        let before = classes.all.iter().zip(share_out(written, &slices, slots)).map(sums).collect();
 
         let shortest_run = written.iter().map(|class| class.run).min().unwrap_or(1);
         Self {

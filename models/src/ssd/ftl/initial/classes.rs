@@ -54,7 +54,8 @@ impl Class {
     pub fn survival(&self, age: f64) -> f64 {
         match self.pattern {
             Pattern::Random => (-age / self.period()).exp(),
-            Pattern::Sequential | Pattern::Still => f64::from(age < self.period()),
+            Pattern::Sequential => f64::from(age < self.period()),
+            Pattern::Still => 1.0,
         }
     }
 
@@ -62,7 +63,8 @@ impl Class {
     pub fn exposure(&self, age: f64) -> f64 {
         match self.pattern {
             Pattern::Random => -self.period() * (-age / self.period()).exp_m1(),
-            Pattern::Sequential | Pattern::Still => age.min(self.period()),
+            Pattern::Sequential => age.min(self.period()),
+            Pattern::Still => age,
         }
     }
 
