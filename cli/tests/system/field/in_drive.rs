@@ -20,6 +20,15 @@ fn a_cache_in_firmware_spares_few_host_cores_but_sends_every_hit_through_the_dri
 }
 
 #[test]
+fn a_cache_in_firmware_reads_a_page_once_however_many_miss_it_together() {
+    let report = run(
+        "arch.preset=scalacache arch.route=host workload.span=16KiB workload.outstanding=256 workload.requests=1000",
+    );
+    assert_eq!(counter(&report, "ssd.read_bytes"), 16_384.0);
+    assert!(report.cache.hit_ratio.unwrap() < 0.8, "a wait is no hit");
+}
+
+#[test]
 fn a_cache_in_firmware_writes_back_what_it_evicts_and_the_rest_at_a_flush() {
     let writes = "arch.preset=scalacache arch.route=host workload.pattern=write workload.outstanding=1 workload.requests=1025";
     let written = |more| counter(&run(&format!("{writes} ssd.count=1 {more}")), "ssd.written_bytes") / 4096.0;

@@ -3,9 +3,12 @@
 //! Its index is the flash map, so one lookup finds a page in either place. Every access is a command. A hit moves no
 //! data, and a write's data crosses the link only when its page is evicted or flushed. The command that needs a
 //! dirty frame waits for its write-back. Read-ahead, write-back in the background, and a choice of victims that
-//! avoids dies under collection are left out. A miss on data that is already on its way reads it again.
+//! avoids dies under collection are left out. A read waits if all that it lacks is already on its way.
+
+use std::collections::hash_map::Entry;
 
 use gpuiosim_sim_core::{Cycles, Readings};
+use rustc_hash::FxHashMap;
 
 use super::{Inside, Task};
 use crate::Op;
@@ -22,6 +25,8 @@ pub(crate) struct HostCache {
     /// For each command: the runs that it must read, and the cycles that the first of them carries.
     misses: Vec<(Vec<Extent>, u64)>,
     victims: Vec<Extent>,
+    /// For each page that is being read: that part of it, and the commands that wait for it.
+    coming: FxHashMap<u64, (Extent, Vec<u32>)>,
     lookups: u64,
     hits: u64,
 }
@@ -31,6 +36,10 @@ fn by_page(extent: Extent) -> impl Iterator<Item = Extent> {
         let offset = extent.offset.max(page * PAGE_BYTES);
         Extent { offset, bytes: (extent.end().min((page + 1) * PAGE_BYTES) - offset) as u32 }
     })
+}
+
+fn covers(outer: Extent, inner: Extent) -> bool {
+    outer.offset <= inner.offset && inner.end() <= outer.end()
 }
 
 /// Adds an extent to the last run if it follows on, and otherwise as a new one.
@@ -54,6 +63,7 @@ impl HostCache {
             longest_run: drive.nvme.max_transfer.0 as u32,
             misses: Vec::new(),
             victims: Vec::new(),
+            coming: FxHashMap::default(),
             lookups: 0,
             hits: 0,
         }
@@ -81,6 +91,22 @@ impl HostCache {
             if is_miss {
                 add_to_runs(misses, part, self.longest_run);
             }
+        }
+        let missing = || misses.iter().flat_map(|&run| by_page(run));
+        let is_coming = |part: Extent| {
+            self.coming.get(&(part.offset / PAGE_BYTES)).is_some_and(|coming| covers(coming.0, part))
+        };
+        let waits = missing().all(is_coming);
+        for part in missing() {
+            let (_, waiters) = self.coming.entry(part.offset / PAGE_BYTES).or_insert((part, Vec::new()));
+            if waits {
+                waiters.push(id);
+                inside.held(id).awaited += 1;
+                *cycles += self.lookup;
+            }
+        }
+        if waits {
+            misses.clear();
         }
         if op == Op::Flush {
             self.pages
@@ -119,8 +145,18 @@ impl HostCache {
         }
     }
 
-    pub(super) fn filled(&mut self, run: Extent) {
-        by_page(run).for_each(|part| self.pages.fill(part));
+    /// Gives each command that waited for a page of the run, once for each such page.
+    pub(super) fn filled(&mut self, run: Extent) -> Vec<u32> {
+        let mut waiters = Vec::new();
+        for part in by_page(run) {
+            self.pages.fill(part);
+            if let Entry::Occupied(coming) = self.coming.entry(part.offset / PAGE_BYTES)
+                && covers(part, coming.get().0)
+            {
+                waiters.append(&mut coming.remove().1);
+            }
+        }
+        waiters
     }
 
     pub(super) fn read_meters(&self, readings: &mut Readings) {

@@ -166,8 +166,11 @@ impl Offload {
                         engine.take(id, bytes, is_last, &mut self.inside, to)
                     }
                     (Function::Cache(cache), Task::Fill(extent)) if is_last => {
-                        cache.filled(extent);
                         to.send(id, bytes);
+                        for waiter in cache.filled(extent) {
+                            to.stage(waiter, Stage::Cache, to.now());
+                            self.came(waiter, to);
+                        }
                     }
                     _ => to.send(id, bytes),
                 },
