@@ -1,4 +1,4 @@
-//! A GPU's side: it cuts accesses into parts as its window allows, in the order of their issue, and looks each up.
+//! A GPU's side: it cuts accesses into parts as its window allows, for each module in turn, and looks each up.
 
 use std::collections::VecDeque;
 
@@ -36,9 +36,11 @@ pub(crate) struct GpuSide {
     /// To each module that it reaches, from `first_module` on.
     routes: Vec<Routes>,
     first_module: usize,
-    /// Bytes of the parts in flight, and the accesses that wait for room.
+    /// Bytes of the parts in flight.
     window: Gauge,
-    waiting: VecDeque<u32>,
+    /// The accesses to each module that wait for room, and the modules that have any. Taking turns, none starves the others.
+    waiting: Vec<VecDeque<u32>>,
+    turns: VecDeque<usize>,
     cache: Option<Pages>,
     /// The first part in flight for each page that the cache lacks.
     misses: FxHashMap<u64, PartId>,
@@ -67,10 +69,11 @@ impl GpuSide {
     ) -> Self {
         Self {
             name: name.to_owned(),
+            waiting: vec![VecDeque::new(); routes.len()],
+            turns: VecDeque::new(),
             routes,
             first_module,
             window: Gauge::default(),
-            waiting: VecDeque::new(),
             cache: Pages::new(params.gpu_cache.0, params.page.0),
             misses: FxHashMap::default(),
             translator: Translator::new(params, gpu),
@@ -108,15 +111,20 @@ impl GpuSide {
 impl Flash {
     pub(super) fn issued(&mut self, command: RequestId, gpu: u16, sm: u16, world: &mut World) {
         let access = Access { command, sm: sm.into(), cut: 0, left: 1, done: world.now() };
-        self.gpus[usize::from(gpu)].waiting.push_back(self.accesses.insert(access));
+        let side = &mut self.gpus[usize::from(gpu)];
+        let place = world.requests[command].queue as usize - side.first_module;
+        side.turns.extend(side.waiting[place].is_empty().then_some(place));
+        side.waiting[place].push_back(self.accesses.insert(access));
         self.admit(gpu, world);
     }
 
     /// Starts parts while the window has room for them.
     fn admit(&mut self, gpu: u16, world: &mut World) {
         let (page, now) = (self.params.page.0, world.now());
-        while let Some(&id) = self.gpus[usize::from(gpu)].waiting.front() {
-            let (side, access) = (&mut self.gpus[usize::from(gpu)], &mut self.accesses[id]);
+        while let Some(&turn) = self.gpus[usize::from(gpu)].turns.front() {
+            let side = &mut self.gpus[usize::from(gpu)];
+            let id = side.waiting[turn][0];
+            let access = &mut self.accesses[id];
             let command = &world.requests[access.command];
             let (op, module, whole) = (command.op, command.queue as u16, command.bytes);
             let (offset, place) = (command.drive_offset + access.cut, command.offset + access.cut);
@@ -132,8 +140,10 @@ impl Flash {
             if access.cut < whole {
                 access.left += 1;
             } else {
-                side.waiting.pop_front();
+                side.waiting[turn].pop_front();
             }
+            side.turns.pop_front();
+            side.turns.extend((!side.waiting[turn].is_empty()).then_some(turn));
             let extent = Extent { offset, bytes };
             let part = Part {
                 request,

@@ -110,12 +110,9 @@ impl Assembly<'_> {
                 Bytes(capacity),
                 Bytes(application.extent())
             );
-            return Err(Invalid::new(
-                "ssd.capacity",
-                problem,
-                "raise it or `ssd.count`, or make the application smaller",
-            )
-            .into());
+            let table = if scenario.arch.maps_flash() { scenario.arch.flash.table() } else { "ssd".into() };
+            let help = format!("raise it or `{table}.count`, or make the application smaller");
+            return Err(Invalid::new(format!("{table}.capacity"), problem, help).into());
         }
         let ranks = (0..).zip(ranks).map(|(number, rank)| self.rank(number, rank, tenants)).collect();
         Ok(Some(Job::new(application, ranks)))

@@ -133,3 +133,20 @@ fn flash_on_loads_is_refused_beside_what_needs_queues() {
         assert!(refusal(settings).contains(words), "{settings}: {}", refusal(settings));
     }
 }
+
+#[test]
+fn large_stores_reach_all_of_a_pools_drives_at_once() {
+    let with_stripe = |stripe| {
+        let writes = "workload.pattern=write workload.block_size=128KiB workload.requests=1000";
+        gb_s(&run(&format!("arch.preset=cxl-pool {writes} arch.stripe={stripe}")))
+    };
+    assert_near(with_stripe("128KiB"), with_stripe("4KiB"), 0.1);
+}
+
+#[test]
+fn an_application_that_outgrows_the_package_is_told_of_the_packages_own_keys() {
+    let config = with(Config::load("example/own-application"), "arch.preset=hbf");
+    assert!(
+        config.and_then(|config| config.run()).unwrap_err().to_string().contains("`ssd_type.flash.count`")
+    );
+}
