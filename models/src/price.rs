@@ -35,8 +35,10 @@ pub(crate) struct PriceParams {
     pub switch_lane: Price,
     /// Each 100 Gb/s of a port on a network switch, with its cable and optics.
     pub network_port: Price,
-    /// What the architecture adds for each GPU, such as an offload engine.
+    /// What the architecture adds for each GPU or, if a card runs the queues, for each card.
     pub added: Price,
+    /// What it adds to each drive, such as an engine.
+    pub added_to_drive: Price,
 }
 
 impl PriceParams {
@@ -47,6 +49,7 @@ impl PriceParams {
             ("price.switch_lane", self.switch_lane),
             ("price.network_port", self.network_port),
             ("price.added", self.added),
+            ("price.added_to_drive", self.added_to_drive),
         ];
         prices.into_iter().try_for_each(|(table, price)| price.check(table))
     }

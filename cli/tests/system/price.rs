@@ -27,3 +27,12 @@ fn a_pool_adds_its_targets_their_nics_and_the_switch_ports() {
 fn a_negative_price_is_refused() {
     assert!(refusal("ssd.price.watts=-1").contains("ssd.price.watts"));
 }
+
+#[test]
+fn what_an_architecture_adds_is_paid_for_each_card_or_each_drive_that_has_it() {
+    let count =
+        |settings: &str, kind| run(&format!("workload.requests=500 {settings}")).price.items[kind].count;
+    assert_eq!(count("arch.preset=dcs gpu.count=4", "added"), 1);
+    assert_eq!(count("arch.preset=cxl-pool gpu.count=4", "added"), 4);
+    assert_eq!(count("arch.preset=instattention ssd.count=7", "added_to_drive"), 7);
+}

@@ -54,11 +54,14 @@ impl Machine<'_> {
         }
         for gpu in self.gpus.iter().filter(|_| scenario.any_arch(|arch| arch.route != DataRoute::Host)) {
             items.add("gpu", gpu.params.price, 1.0);
-            items.add("added", price.added, 1.0);
             self.add_lanes(gpu.endpoint, &mut items);
         }
+        let gpus = items.0.get("gpu").map_or(0, |item| item.count as usize);
+        let added = if scenario.any_arch(ArchParams::has_card) { self.nics.len().min(gpus) } else { gpus };
+        (0..added).for_each(|_| items.add("added", price.added, 1.0));
         for drive in &self.drives {
             items.add("ssd", drive.params.price, 1.0);
+            items.add("added_to_drive", price.added_to_drive, 1.0);
             self.add_lanes(drive.endpoint, &mut items);
         }
         let net = &scenario.net;
