@@ -29,6 +29,8 @@ pub struct Utilisation {
 #[derive(Clone, Debug, Default)]
 pub struct Readings {
     meters: Vec<Meter>,
+    /// The busy time of each part of a resource whose meter is their mean.
+    parts: Vec<(String, Vec<f64>)>,
     counters: BTreeMap<String, f64>,
 }
 
@@ -44,6 +46,19 @@ impl Readings {
     /// As [`resource`](Self::resource), for slots that are held while other resources work, such as tags.
     pub fn slots(&mut self, name: impl Into<String>, what: &'static str, busy: f64) {
         self.meters.push(Meter { name: name.into(), what, busy, is_slots: true });
+    }
+
+    /// Reports the seconds for which each part of a resource has worked, so that an uneven load can be seen.
+    pub fn parts(&mut self, name: impl Into<String>, busy: impl Iterator<Item = f64>) {
+        self.parts.push((name.into(), busy.collect()));
+    }
+
+    /// The resource that has the busiest part of all, and that part's share of `window`.
+    pub fn busiest_part(&self, window: Duration) -> Option<(&str, f64)> {
+        let all =
+            self.parts.iter().flat_map(|(name, parts)| parts.iter().map(move |&busy| (name.as_str(), busy)));
+        let (name, busy) = all.max_by(|a, b| a.1.total_cmp(&b.1))?;
+        Some((name, (busy / window.max(Duration(1)).as_secs()).min(1.0)))
     }
 
     /// Adds to a counter, which several components may share.
@@ -66,6 +81,9 @@ impl Readings {
         assert_eq!(self.meters.len(), earlier.meters.len(), "readings of one run list the same resources");
         for (meter, before) in self.meters.iter_mut().zip(&earlier.meters) {
             meter.busy -= before.busy;
+        }
+        for ((_, parts), (_, before)) in self.parts.iter_mut().zip(&earlier.parts) {
+            parts.iter_mut().zip(before).for_each(|(busy, before)| *busy -= before);
         }
         for (name, value) in &mut self.counters {
             *value -= earlier.counter(name);

@@ -17,6 +17,7 @@ mod pools;
 mod price;
 mod provenance;
 mod topologies;
+mod windows;
 mod workloads;
 
 use gpuiosim::{Config, Error, Report};

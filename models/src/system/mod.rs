@@ -11,6 +11,7 @@ mod in_drive;
 mod initiators;
 mod machine;
 mod memory;
+mod notes;
 mod pool;
 mod relay;
 mod relief;

@@ -203,7 +203,9 @@ impl<'a> System<'a> {
             }
             Event::WindowOpens => {
                 world.agenda.was_idle();
-                self.open_window();
+                if world.workload.end_warm_up() {
+                    self.open_window();
+                }
             }
             Event::WindowCloses => {
                 world.agenda.was_idle();

@@ -7,7 +7,7 @@ use super::machine::Machine;
 use super::tenants::{Tenant, apportion};
 use crate::ssd::WrittenRange;
 use crate::workload::{
-    Generator, Limit, Region, Rehearsal, Settling, Source, Supply, TraceShare, Workload, rehearse,
+    Generator, Limit, Region, Rehearsal, Settling, Source, Supply, TraceShare, WarmUp, Workload, rehearse,
     synthetic_writes, traced_writes,
 };
 use crate::{Scenario, TraceError, Traces};
@@ -90,10 +90,9 @@ fn source(scenario: &Scenario, tenant: &Tenant, traces: &dyn Traces) -> Result<S
         first_arrival,
     )?;
     source.starts += tenant.arch.startup;
-    let has_an_end = params.requests.is_some() || params.trace.is_some() || own_time.is_some();
     source.is_awaited = !scenario.workload.is_timed()
         && !scenario.workload.is_application()
-        && has_an_end
+        && params.has_an_end()
         && !source.is_finished();
     Ok(source)
 }
@@ -111,6 +110,10 @@ pub(super) fn workload(
     let warm_up = |tenant: &Tenant| {
         if tenant.params.is_open_loop() { WARM_UP_ARRIVALS } else { WARM_UP_DEPTHS * tenant.depth() }
     };
+    // A closed loop starts as one wave, and a window that opened inside it would measure that.
+    let lasts = |tenant: &&Tenant| tenant.stream == Scenario::MAIN || !tenant.params.has_an_end();
+    let needed: u64 =
+        tenants.iter().filter(lasts).filter(|tenant| !tenant.params.is_open_loop()).map(warm_up).sum();
     let warm_up = tenants.iter().map(warm_up).sum();
     let settling = main.precision.map(|precision| {
         let depth = tenants.iter().filter(|tenant| !tenant.params.is_open_loop()).map(Tenant::depth).sum();
@@ -124,7 +127,8 @@ pub(super) fn workload(
     Ok(Workload {
         sources,
         unfinished,
-        warm_up: (main.duration.is_some() && main.warmup.is_none()).then_some(warm_up),
+        warm_up: (main.duration.is_some() && main.warmup.is_none())
+            .then_some(WarmUp { left: warm_up, optional: warm_up - needed }),
         settling,
         outcome: (!main.is_timed() && unfinished == 0).then_some(Ok(())),
         ..Workload::default()

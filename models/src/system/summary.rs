@@ -19,10 +19,9 @@ impl System<'_> {
         let (window, readings) = (now - self.opened.0, self.read_meters().since(&self.opened.1));
         let machine = self.machine;
         let total = self.stats(window, |_| true);
-        let streams = machine
-            .scenario
-            .streams()
-            .map(|(name, _)| (name.to_owned(), self.stats(window, |tenant| tenant.stream == name)));
+        let streams = machine.scenario.streams().map(|(name, _)| {
+            (name.to_owned(), self.stats(self.own_window(name), |tenant| tenant.stream == name))
+        });
         let at_work = (0..machine.gpus.len())
             .filter(|&gpu| self.tenants.iter().any(|tenant| tenant.client.gpu == Some(gpu)));
         let gpus: BTreeMap<_, _> = at_work
@@ -85,6 +84,20 @@ impl System<'_> {
         let written = own.write.bytes as f64 * self.tenants[0].client.stripe.copies as f64;
         job.drive_writes_per_day = written / capacity * SECONDS_PER_DAY / seconds(window);
         Some(job)
+    }
+
+    /// The window, up to a stream's last completion if it has run out.
+    fn own_window(&self, stream: &str) -> Duration {
+        let own = self
+            .tenants
+            .iter()
+            .zip(&self.world.workload.sources)
+            .filter(|(tenant, _)| tenant.stream == stream);
+        let ends = own.map(|(tenant, source)| match source.is_finished() && !tenant.takes_errands {
+            true => source.last_completion,
+            false => self.world.now(),
+        });
+        ends.max().unwrap_or_default().since(self.opened.0)
     }
 
     fn stats(&self, window: Duration, includes: impl Fn(&Tenant) -> bool) -> StreamStats {

@@ -1,13 +1,12 @@
-//! Names what limits a run, and notes what its reader should know.
+//! Names what limits a run.
 
 use gpuiosim_sim_core::{Duration, Readings, Time, Utilisation};
 
 use super::run::System;
 use super::tenants::Tenant;
-use crate::arch::Evidence;
 use crate::fabric::BLOCKED;
-use crate::workload::{Settling, Source};
-use crate::{Bottleneck, JobStats, Note, Resource, Scenario, StreamStats, ssd};
+use crate::workload::Source;
+use crate::{Bottleneck, JobStats, Resource};
 
 /// A resource this busy is full. One that is only nearly full is the limit if nothing is full.
 const FULL: f64 = 0.92;
@@ -16,8 +15,6 @@ const NEARLY_FULL: f64 = 0.8;
 const BUSY_WHILE_AWAITED: f64 = 0.5;
 /// An open loop is falling behind if its requests wait for this share of the time since the start.
 const FALLING_BEHIND: f64 = 0.02;
-/// A timed window should hold at least so many times the depth in requests.
-const DEPTHS_PER_WINDOW: u64 = 10;
 
 fn percent(share: f64) -> String {
     format!("{:.0} %", share * 100.0)
@@ -30,7 +27,7 @@ fn sentence(clause: &str) -> String {
 
 impl System<'_> {
     /// How long the next request of an open loop has waited, if that shows that it cannot keep up.
-    fn lag(&self, source: &Source) -> Option<Duration> {
+    pub(super) fn lag(&self, source: &Source) -> Option<Duration> {
         let now = self.world.now();
         let lag = source.next_arrival().map_or(source.last_wait, |arrival| now.since(arrival));
         (source.is_open_loop() && lag.0 as f64 > FALLING_BEHIND * (now - Time::ZERO).0 as f64).then_some(lag)
@@ -59,9 +56,16 @@ impl System<'_> {
             .filter(|used| !self.machine.serves_only_collective(&used.name))
             .cloned()
             .collect();
+        // The dies' mean hides a few pages that many requests want. Those count only if nothing else is the limit.
+        let hot_spot = readings.busiest_part(window).map(|(name, share)| Utilisation {
+            name: name.to_owned(),
+            what: "the drive's busiest group of planes",
+            share,
+            is_slots: false,
+        });
         let bottleneck = match job {
-            Some(job) => self.job_bottleneck(&suspects, job),
-            None => self.bottleneck(&suspects, is_blocked, readings),
+            Some(job) => self.job_bottleneck(&suspects, hot_spot, job),
+            None => self.bottleneck(&suspects, hot_spot, is_blocked, readings),
         };
         // Slots that are fuller than the limit are full only because they wait for it.
         let limit = utilisations.iter().position(|used| used.name == bottleneck.resource).unwrap_or(0);
@@ -71,7 +75,12 @@ impl System<'_> {
     }
 
     /// An application's resources work by turns, so each is judged over the part of the job that waits for it.
-    fn job_bottleneck(&self, utilisations: &[Utilisation], job: &JobStats) -> Bottleneck {
+    fn job_bottleneck(
+        &self,
+        utilisations: &[Utilisation],
+        hot_spot: Option<Utilisation>,
+        job: &JobStats,
+    ) -> Bottleneck {
         let (machine, share) = (self.machine, |time: f64| time / job.time_us.max(f64::MIN_POSITIVE));
         let gpu = machine.tree.name(machine.gpus[self.tenants[0].client.gpu.unwrap_or(0)].endpoint);
         // Without arrivals to wait for, an idle GPU waits for another's I/O.
@@ -83,7 +92,8 @@ impl System<'_> {
             };
             utilisations.iter().filter(is_awaited).find(|used| used.is_slots == is_slots)
         };
-        let waits = match busy(false).or(busy(true)) {
+        let hot_spot = hot_spot.filter(|used| used.share >= BUSY_WHILE_AWAITED * io);
+        let waits = match busy(false).or(busy(true)).or(hot_spot.as_ref()) {
             Some(used) => (
                 used.name.clone(),
                 format!("goes on I/O, and {} is at {} over the whole job", used.what, percent(used.share)),
@@ -112,7 +122,13 @@ impl System<'_> {
         Bottleneck { resource, reason: format!("{} of the job's time {what}.", percent(share)) }
     }
 
-    fn bottleneck(&self, utilisations: &[Utilisation], is_blocked: bool, readings: &Readings) -> Bottleneck {
+    fn bottleneck(
+        &self,
+        utilisations: &[Utilisation],
+        hot_spot: Option<Utilisation>,
+        is_blocked: bool,
+        readings: &Readings,
+    ) -> Bottleneck {
         let named = |resource: &str, reason: String| Bottleneck {
             resource: resource.to_owned(),
             reason: sentence(&reason),
@@ -140,6 +156,11 @@ impl System<'_> {
             );
             return named(&used.name, reason);
         }
+        if let Some(used) = hot_spot.filter(|used| used.share >= NEARLY_FULL) {
+            let reason =
+                format!("reads crowd on few pages: utilisation is {} at {}", percent(used.share), used.what);
+            return named(&used.name, reason);
+        }
         if 2.0 * readings.counter("arch.full_queue_waits") > readings.counter("ssd.commands") {
             return named(
                 "arch.queues",
@@ -156,89 +177,6 @@ impl System<'_> {
                 "workload.outstanding",
                 format!("too few requests are in flight to fill any resource{headroom}"),
             ),
-        }
-    }
-
-    pub fn notes(&self, total: &StreamStats, readings: &Readings) -> Vec<Note> {
-        let scenario = self.machine.scenario;
-        let mut notes: Vec<_> = self.initiators.iter().flat_map(|initiator| initiator.notes()).collect();
-        notes.extend(self.world.workload.sources.iter().flat_map(Source::notes));
-        scenario.streams().for_each(|(stream, _)| self.note_demand(stream, &mut notes));
-        let depth: u64 = self.world.workload.sources.iter().map(|source| source.in_flight.level()).sum();
-        if total.all.requests == 0 {
-            notes.push(Note::new("nothing-measured", "No request completed in the window. Make it longer."));
-        } else if scenario.workload.duration.is_some() && total.all.requests < DEPTHS_PER_WINDOW * depth {
-            let text = format!(
-                "Only {} requests completed in the window, with {depth} in flight at its edges, so rates may be off by that many. Make it longer.",
-                total.all.requests
-            );
-            notes.push(Note::new("short-window", text));
-        }
-        if let Some((source, error)) = self.world.workload.settling.as_ref().and_then(Settling::shortfall) {
-            let (table, error) = (Scenario::stream_table(self.tenants[source].stream), error * 100.0);
-            let text =
-                format!("The mean latency of `{table}` did not settle: its standard error is {error:.1} %.");
-            notes.push(Note::new("not-stable", text));
-        }
-        let cache = scenario.line_cache().or(scenario
-            .arch
-            .cache
-            .filter(|_| scenario.arch.has_page_cache() || scenario.arch.has_drive_cache()));
-        let cache = cache.or(scenario.arch.other_cache());
-        // An application's figures are those of the whole job, and make no claim to be steady.
-        if let Some(capacity) = cache.filter(|_| self.job.is_none()) {
-            let (dirtied, written) =
-                (readings.counter("cache.dirtied"), readings.counter("cache.written_back"));
-            if written < 0.9 * dirtied {
-                let text = "Writes completed in the cache faster than they reached the drives, so their figures are not sustained ones.";
-                notes.push(Note::new("writes-in-cache", text));
-            } else if readings.counter("cache.evictions") == 0.0 && readings.counter("cache.hits") > 0.0 {
-                let text =
-                    format!("The cache of {capacity} never filled, so its hit ratio is not a steady one.");
-                notes.push(Note::new("cache-not-full", text));
-            }
-        }
-        if let Some(drive) = self.machine.drives.first() {
-            notes.extend(ssd::notes(drive.params, self.machine.counts.ssd, readings));
-        }
-        notes.extend(scenario.archs().filter_map(|arch| arch.evidence).map(Evidence::note));
-        notes.extend(super::remote::overrun_note(readings));
-        let mut seen = Vec::new();
-        notes.retain(|note| {
-            !seen.contains(note) && {
-                seen.push(note.clone());
-                true
-            }
-        });
-        notes
-    }
-
-    fn note_demand(&self, stream: &str, notes: &mut Vec<Note>) {
-        let own = || {
-            self.tenants
-                .iter()
-                .zip(&self.world.workload.sources)
-                .filter(|(tenant, _)| tenant.stream == stream)
-        };
-        let table = Scenario::stream_table(stream);
-        let lag = own().filter_map(|(_, source)| self.lag(source)).max();
-        if let Some(lag) = lag {
-            let text = format!(
-                "The load of `{table}` cannot be sustained: by the end its requests waited {lag} for a thread, and latency grows with the length of the run."
-            );
-            notes.push(Note::new("overloaded", text));
-        }
-        let presses = |tenant: &Tenant| lag.is_some() || !tenant.params.is_open_loop();
-        if let Some((key, why)) = own().find_map(|(tenant, _)| tenant.workers.cap.filter(|_| presses(tenant)))
-        {
-            let (depth, asked): (u64, u32) = (
-                own().map(|(tenant, _)| tenant.depth()).sum(),
-                own().map(|(tenant, _)| tenant.outstanding).sum(),
-            );
-            let text = format!(
-                "Only {depth} of the {asked} requests of `{table}.outstanding` can be in flight, because {why} (`{key}`)."
-            );
-            notes.push(Note::new("depth-capped", text));
         }
     }
 }

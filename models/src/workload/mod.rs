@@ -35,13 +35,19 @@ use crate::event::Event;
 use crate::request::{Request, RequestId, Stage};
 use crate::world::World;
 
+/// The warm-up of a timed run that does not say how long it should be.
+pub(crate) struct WarmUp {
+    /// Completions that it still waits for, and how many of those it gives up once it has lasted as long as the run will.
+    pub left: u64,
+    pub optional: u64,
+}
+
 #[derive(Default)]
 pub(crate) struct Workload {
     pub sources: Vec<Source>,
     pub batches: Slab<Batch>,
     pub is_measuring: bool,
-    /// Completions after which the warm-up ends.
-    pub warm_up: Option<u64>,
+    pub warm_up: Option<WarmUp>,
     /// Opens and closes the window of a run that measures until it is stable.
     pub settling: Option<Settling>,
     /// Sources that must still run out, and an application that must end, before a counted run ends.
@@ -55,6 +61,14 @@ pub(crate) struct Workload {
 }
 
 impl Workload {
+    /// The warm-up's time is up. Says whether it is over.
+    pub fn end_warm_up(&mut self) -> bool {
+        self.warm_up.as_mut().is_none_or(|warm_up| {
+            warm_up.left = warm_up.left.saturating_sub(std::mem::take(&mut warm_up.optional));
+            warm_up.left == 0
+        })
+    }
+
     /// One of the things that a counted run waits for has ended.
     pub fn finish_one(&mut self) {
         self.unfinished -= 1;
@@ -111,6 +125,7 @@ impl World {
         debug_assert_eq!(request.stages.iter().map(|stage| stage.0).sum::<u64>(), (now - request.born).0);
         let source = &mut workload.sources[request.initiator as usize];
         source.in_flight.lower(now, 1);
+        source.last_completion = now;
         if let Some(finished) = &mut workload.finished {
             finished.push((request.clone(), workload.is_measuring));
         }
@@ -122,7 +137,7 @@ impl World {
         if workload.is_measuring {
             source.tally.record(request.op, 1, request.bytes, now - request.born);
             workload.stages.record(&request.stages, now - request.born);
-        } else if let Some(left) = &mut workload.warm_up {
+        } else if let Some(WarmUp { left, .. }) = &mut workload.warm_up {
             *left = left.saturating_sub(1);
             if *left == 0 {
                 self.agenda.idle_at(now, Event::WindowOpens);

@@ -59,7 +59,7 @@ pub(crate) struct WorkloadParams {
     pub duration: Option<Duration>,
     /// Measure until the standard error of every stream's mean latency is at most this share of it, such as 0.01. The warm-up lasts for three times the depth in requests, and at least for `warmup`. Only `[workload]` can set it.
     pub precision: Option<f64>,
-    /// Time before a timed run starts to measure. Without it: until three times the depth in requests have completed (100 in an open loop), and at most `duration`.
+    /// Time before a timed run starts to measure. Without it: until three times the depth in requests have completed or, in an open loop, until 100 have or `duration` has passed.
     pub warmup: Option<Duration>,
     /// CPU threads of this stream. Without it, `arch.threads`.
     pub threads: Option<u32>,
@@ -145,6 +145,11 @@ impl WorkloadParams {
 
     pub fn is_open_loop(&self) -> bool {
         if self.trace.is_some() { self.replay.pace == Pace::Recorded } else { self.rate.is_some() }
+    }
+
+    /// Whether the stream stops by itself.
+    pub fn has_an_end(&self) -> bool {
+        self.requests.is_some() || self.trace.is_some() || self.duration.is_some()
     }
 
     /// Whether the run is measured after a warm-up, and ends with requests in flight.

@@ -66,6 +66,7 @@ pub(crate) struct Source {
     pub is_awaited: bool,
     /// How long the last request taken had waited.
     pub last_wait: Duration,
+    pub last_completion: Time,
     pub tally: Tally,
 }
 
@@ -89,6 +90,7 @@ impl Source {
             starts: Time::ZERO,
             is_awaited: false,
             last_wait,
+            last_completion: Time::ZERO,
             tally,
         };
         source.draw(|_| first_arrival)?;

@@ -56,6 +56,8 @@ pub(super) struct Group {
     pub sensing: Time,
     /// When its last data is on the bus. Waiting for the bus is not work, but driving it is.
     pub sending: Range<Time>,
+    /// The time that the host's reads have had of it, each counted once it is sensed.
+    pub reading: Duration,
 }
 
 // What a read needs comes first, in one line of the processor's cache.

@@ -174,6 +174,8 @@ impl Nand {
                 die.groups[usize::from(group)].sensing = Time::NEVER;
                 die.sensing &= !(1 << group);
                 self.unload(index, group, read, to);
+                let planes = &mut self.dies[index as usize].groups[usize::from(group)];
+                planes.reading += self.reads[read].sense_time + (planes.sending.end - planes.sending.start);
                 self.advance(index, to);
                 None
             }
@@ -250,6 +252,8 @@ impl Nand {
     pub fn read_meters(&self, name: &str, now: Time, readings: &mut Readings) {
         let busy = self.dies.iter().map(|die| die.busy(now)).sum::<f64>() / self.dies.len() as f64;
         readings.resource(format!("{name}.dies"), "the drive's dies", busy);
+        let groups = self.dies.iter().flat_map(|die| &die.groups);
+        readings.parts(format!("{name}.dies"), groups.map(|group| group.reading.as_secs()));
         self.channels.read_meters(name, now, readings);
         counters::report(
             readings,
