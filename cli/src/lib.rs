@@ -29,7 +29,8 @@
 //! # Ok::<(), gpuiosim::Error>(())
 //! ```
 //!
-//! A program written against this crate keeps working in later releases. The `gpuiosim-*` crates make no such promise.
+//! A program written against this crate keeps working in later releases. The `gpuiosim-*` crates make no such promise,
+//! and nor does an item that is hidden from this documentation.
 
 // The commands use the library by its own name, as any other program does.
 extern crate self as gpuiosim;

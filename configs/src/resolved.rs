@@ -10,7 +10,7 @@ use toml::{Table, Value};
 use crate::layer::{Layer, Setting};
 use crate::source::Source;
 use crate::stack::Stacked;
-use crate::trace::{Recording, TraceFiles};
+use crate::trace::TraceFiles;
 use crate::{Error, key, presets, render};
 
 /// The value of each dotted key.
@@ -21,7 +21,7 @@ pub(crate) type Settings = BTreeMap<String, Setting>;
 pub struct Resolved {
     pub(crate) settings: Settings,
     pub(crate) scenario: Scenario,
-    traces: TraceFiles,
+    pub(crate) traces: TraceFiles,
     pub(crate) notes: Vec<Note>,
     files: Vec<PathBuf>,
 }
@@ -53,11 +53,6 @@ impl Resolved {
         report.notes.extend(crate::provenance::notes(self, &report));
         report.notes.extend(self.notes.iter().cloned());
         Ok(report)
-    }
-
-    /// The requests of a stream's trace, read as this config says, with what was measured of them.
-    pub fn recording(&self, stream: &str) -> Result<Recording, Error> {
-        self.traces.recording(stream)
     }
 
     pub(crate) fn settings(&self) -> &Settings {

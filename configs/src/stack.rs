@@ -177,6 +177,13 @@ impl Stacked {
             };
             if stacked.settings.values().any(chooses) {
                 stacked.add_extension_defaults(extension)?;
+                if extension.hides_built_in {
+                    let text = format!(
+                        "`{}` is this program's own `{}`, which hides the built-in one of that name.",
+                        extension.name, extension.key
+                    );
+                    stacked.notes.push(Note::new("built-in-hidden", text));
+                }
             }
         }
         stacked.settings.retain(|dotted, _| key::chosen_table(dotted).is_none());

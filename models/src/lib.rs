@@ -30,7 +30,7 @@ pub use observer::{Observer, RequestRecord, Unobserved};
 pub use pcie::{LinkBudget, Wiring};
 pub use report::{
     Bill, BillItem, Bottleneck, CacheStats, CollectiveStats, Cost, JobStats, Latency, Note, Part, Report,
-    Resource, Setup, StreamStats, Timeline, Worth,
+    Resource, Setup, StreamStats, Timeline, Worth, percent,
 };
 pub use request::Op;
 pub use scenario::{Devices, Invalid, Scenario, Unused};

@@ -50,7 +50,8 @@ pub struct RequestRecord<'a> {
 }
 
 impl RequestRecord<'_> {
-    /// The names of the stages, as a report has them. A later release may have more.
+    /// The names of the stages, as a report has them. A later release may have more, in another order, so
+    /// find a stage by its name.
     pub const STAGES: &'static [&'static str] = &Stage::NAMES;
 
     /// From its start to its end, in microseconds.

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// The result of one simulation. Top-level figures cover all streams.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
-    /// The version of this layout.
+    /// The version of this layout. One that is newer than [`FORMAT`](Self::FORMAT) cannot be deserialised.
+    #[serde(deserialize_with = "known_format")]
     pub format: u32,
     /// All streams together.
     #[serde(flatten)]
@@ -59,6 +61,17 @@ pub struct Report {
 impl Report {
     /// The layout that this version writes.
     pub const FORMAT: u32 = 1;
+}
+
+/// A newer layout may give another meaning to a field of the same name.
+fn known_format<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    match u32::deserialize(deserializer)? {
+        known @ ..=Report::FORMAT => Ok(known),
+        newer => Err(D::Error::custom(format!(
+            "this report is in format {newer}, and this release reads up to format {}: use a newer gpuiosim",
+            Report::FORMAT
+        ))),
+    }
 }
 
 /// The requests of one stream or of all, and their reads and writes apart.
@@ -278,8 +291,14 @@ pub struct Note {
 }
 
 impl Note {
-    /// A note of this kind.
+    /// A note of this kind. It is public only for the other `gpuiosim-*` crates.
+    #[doc(hidden)]
     pub fn new(code: &str, text: impl Into<String>) -> Self {
         Self { code: code.to_owned(), text: text.into() }
     }
+}
+
+/// A share, as the sentences of a report give it.
+pub fn percent(share: f64) -> String {
+    format!("{:.0} %", share * 100.0)
 }

@@ -132,6 +132,6 @@ impl QueueProtocol for Batched {
     }
 
     fn counters(&self) -> Counters {
-        vec![("timeouts", self.rung[0]), ("full_batches", self.rung[1])]
+        Counters::new().with("timeouts", self.rung[0]).with("full_batches", self.rung[1])
     }
 }

@@ -53,6 +53,6 @@ impl Eviction for Counting {
     }
 
     fn counters(&self) -> Counters {
-        vec![("reprieves", self.reprieves)]
+        Counters::new().with("reprieves", self.reprieves)
     }
 }

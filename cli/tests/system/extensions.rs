@@ -33,7 +33,7 @@ impl CollectionPolicy for Patient {
     }
 
     fn counters(&self) -> Counters {
-        vec![("victims", self.victims)]
+        Counters::new().with("victims", self.victims)
     }
 }
 

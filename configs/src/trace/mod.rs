@@ -99,10 +99,6 @@ impl TraceFiles {
             Error::refused(format!("the stream `{stream}` has no trace")).help("set `workload.trace`")
         })
     }
-
-    pub fn recording(&self, stream: &str) -> Result<Recording, Error> {
-        self.of(stream).and_then(|(path, options)| Recording::with(path, options))
-    }
 }
 
 impl Traces for TraceFiles {

@@ -1,7 +1,7 @@
 //! Puts an explanation into words. Every figure in them was simulated, or is arithmetic on the config.
 
 use gpuiosim_configs::{Resolved, vary};
-use gpuiosim_models::{Report, Wiring, resource_kind};
+use gpuiosim_models::{Report, Wiring, percent, resource_kind};
 use gpuiosim_plots::significant;
 
 use super::proposals::writes_much;
@@ -39,10 +39,6 @@ fn gb_s(bytes_per_second: f64) -> String {
 
 fn rate(iops: f64) -> String {
     if iops < 1e6 { significant(iops) } else { format!("{} million", significant(iops / 1e6)) }
-}
-
-fn percent(share: f64) -> String {
-    format!("{:.0} %", 100.0 * share)
 }
 
 /// `a`, `a and b`, or `a, b and c`.

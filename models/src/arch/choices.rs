@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::Note;
-use crate::extend::{Named, Protocols, add_choices};
+use crate::extend::{Named, Protocols, add_choices, extensible};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -135,7 +135,7 @@ pub(crate) enum Stack {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
+#[serde(remote = "Protocol", rename_all = "kebab-case")]
 #[schemars(transform = add_choices::<Protocols>)]
 pub(crate) enum Protocol {
     /// Threads share queues through tickets, marks and locks, as in BaM.
@@ -144,10 +144,11 @@ pub(crate) enum Protocol {
     Owned,
     /// Warps post their commands to the servers of `arch.relay`, which own the queues.
     Posted,
-    #[serde(untagged)]
-    #[schemars(skip)]
+    #[serde(skip)]
     Extension(Named<Protocols>),
 }
+
+extensible!(Protocol, Protocols);
 
 impl Protocol {
     pub fn extension(self) -> Option<&'static str> {

@@ -6,17 +6,15 @@ use std::marker::PhantomData;
 use std::sync::{PoisonError, RwLock};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
-use serde::de::{DeserializeOwned, Error};
-use serde::{Deserialize, Deserializer};
+use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
 use super::{CollectionPolicy, Eviction, QueueProtocol};
 
 static REGISTRY: RwLock<Vec<&'static Registered>> = RwLock::new(Vec::new());
 
-/// The values that the keys which choose an extension have already.
-const BUILT_IN: [&str; 9] =
-    ["shared", "owned", "fifo", "clock", "lru", "greedy", "cost-benefit", "preset", "unset"];
+/// Words of the config language. A longer list would break programs, so it never grows.
+const RESERVED: [&str; 2] = ["preset", "unset"];
 
 type BadKey = serde_path_to_error::Error<serde_json::Error>;
 
@@ -29,6 +27,8 @@ pub struct Registered {
     pub key: &'static str,
     /// The TOML of its keys' defaults.
     pub defaults: &'static str,
+    /// Whether its key has a built-in value of the same name, which it hides.
+    pub hides_built_in: bool,
     pub(super) schema: fn(&mut SchemaGenerator) -> Schema,
     /// Makes a box of its seam's trait object from its table.
     pub(super) build: fn(&Json) -> Result<Box<dyn Any>, BadKey>,
@@ -55,15 +55,19 @@ macro_rules! seam {
         /// The type's fields are the keys of `[extension.NAME]`, and their doc comments are their help. Mark its state
         /// `#[serde(skip)]`. `defaults` is TOML with a line for each key, such as `batch = 8 # choice`.
         ///
+        /// If a built-in value has the same name, this one takes its place, and a report that uses it has a note.
+        ///
         /// # Panics
         ///
-        /// If the name is taken, or is not made of small letters, digits and hyphens.
+        /// If another extension has the name, or it is `preset` or `unset`, or is not made of small letters, digits
+        /// and hyphens.
         pub fn $register<T: $part + DeserializeOwned + JsonSchema + 'static>(name: &'static str, defaults: &'static str) {
             let build = |keys: &Json| -> Result<Box<dyn Any>, BadKey> {
                 let part: Box<dyn $part> = Box::new(serde_path_to_error::deserialize::<_, T>(keys)?);
                 Ok(Box::new(part))
             };
-            register(Registered { name, key: $key, defaults, schema: T::json_schema, build });
+            let hides_built_in = $seam::is_built_in(name);
+            register(Registered { name, key: $key, defaults, hides_built_in, schema: T::json_schema, build });
         }
     };
 }
@@ -87,7 +91,7 @@ fn register(extension: Registered) {
         !name.is_empty() && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
     assert!(is_plain, "the name of an extension has only small letters, digits and hyphens, unlike `{name}`");
     assert!(
-        !BUILT_IN.contains(&name) && all.iter().all(|other| other.name != name),
+        !RESERVED.contains(&name) && all.iter().all(|other| other.name != name),
         "the name `{name}` is taken"
     );
     all.push(Box::leak(Box::new(extension)));
@@ -108,22 +112,51 @@ impl<S> fmt::Debug for Named<S> {
     }
 }
 
-impl<'de, S: Seam> Deserialize<'de> for Named<S> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let name = String::deserialize(deserializer)?;
+impl<S: Seam> Named<S> {
+    pub fn find(name: &str) -> Option<Self> {
         let found = registered().into_iter().find(|known| known.name == name && known.key == S::KEY);
-        found.map(|known| Self(known.name, PhantomData)).ok_or_else(|| D::Error::custom("no such extension"))
+        found.map(|known| Self(known.name, PhantomData))
     }
 }
 
+/// A seam knows its built-in names from the enum that has them.
+pub(crate) trait HasBuiltIns {
+    fn is_built_in(name: &str) -> bool;
+}
+
+/// Makes an enum of built-in choices read a seam's extensions too, as its variant `Extension`.
+///
+/// The enum names itself as serde's `remote`, so that its derived reader is an inherent function. An extension is
+/// looked for first: a program must keep its own part when a later release builds in one of the same name.
+macro_rules! extensible {
+    ($choice:ident, $seam:ident) => {
+        impl<'de> serde::Deserialize<'de> for $choice {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                let name = String::deserialize(deserializer)?;
+                match $crate::extend::Named::find(&name) {
+                    Some(extension) => Ok(Self::Extension(extension)),
+                    None => Self::deserialize(serde::de::value::StrDeserializer::new(&name)),
+                }
+            }
+        }
+
+        impl $crate::extend::HasBuiltIns for $seam {
+            fn is_built_in(name: &str) -> bool {
+                use serde::de::value::{Error, StrDeserializer};
+                $choice::deserialize(StrDeserializer::<Error>::new(name)).is_ok()
+            }
+        }
+    };
+}
+pub(crate) use extensible;
+
 /// Adds a seam's extensions to the schema of the enum that chooses among them.
 pub(crate) fn add_choices<S: Seam>(schema: &mut Schema) {
-    // The untagged variant makes the derived schema an `anyOf`, though its choices exclude each other.
-    let Some(Json::Array(mut choices)) = schema.remove("anyOf") else { return };
+    let Some(Json::Array(choices)) = schema.get_mut("oneOf") else { return };
     for extension in registered().into_iter().filter(|extension| extension.key == S::KEY) {
         let own = (extension.schema)(&mut SchemaGenerator::default());
         let help = own.get("description").cloned().unwrap_or_else(|| "An extension.".into());
+        choices.retain(|choice| choice["const"] != extension.name);
         choices.push(json!({ "type": "string", "const": extension.name, "description": help }));
     }
-    schema.insert("oneOf".to_owned(), choices.into());
 }

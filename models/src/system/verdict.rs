@@ -6,7 +6,7 @@ use super::run::System;
 use super::tenants::Tenant;
 use crate::fabric::BLOCKED;
 use crate::workload::Source;
-use crate::{Bottleneck, JobStats, Resource};
+use crate::{Bottleneck, JobStats, Resource, percent};
 
 /// A resource this busy is full. One that is only nearly full is the limit if nothing is full.
 const FULL: f64 = 0.92;
@@ -15,10 +15,6 @@ const NEARLY_FULL: f64 = 0.8;
 const BUSY_WHILE_AWAITED: f64 = 0.5;
 /// An open loop is falling behind if its requests wait for this share of the time since the start.
 const FALLING_BEHIND: f64 = 0.02;
-
-fn percent(share: f64) -> String {
-    format!("{:.0} %", share * 100.0)
-}
 
 fn sentence(clause: &str) -> String {
     let mut letters = clause.chars();

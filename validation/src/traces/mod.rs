@@ -5,7 +5,7 @@ mod h100;
 
 use std::path::{Path, PathBuf};
 
-use gpuiosim_configs::{Config, Error, Recorded, Resolved};
+use gpuiosim_configs::{Config, Error, Recorded, Recording, Resolved};
 use gpuiosim_models::{Note, Op, RequestRecord};
 use gpuiosim_plots::{Cdf, Cdfs, Panels};
 use rayon::prelude::*;
@@ -104,7 +104,7 @@ impl Case {
             .chain(set)
             .try_fold(Config::load(machine)?, |config, key| config.set(key))?
             .resolve()?;
-        let recording = resolved.recording("main")?;
+        let recording = Recording::of(&resolved, "main")?;
         let latency = if recording.format() == "blkparse" { D2C } else { Span::Without(&[]) };
         let (mut names, mut measured) = (Vec::new(), Vec::new());
         for request in recording {

@@ -34,7 +34,7 @@ pub(crate) struct PhaseParams {
     pub tile: Option<Bytes>,
     /// Time that each step computes for with the GPU to itself, whatever the GPU. It adds to that of `flops`, `instructions` and `hbm_bytes`, of which the longest counts.
     pub compute: Option<Duration>,
-    /// Matrix operations in each step, at `gpu.flops`.
+    /// Matrix operations in each step, at `gpu.tflops`.
     pub flops: Option<f64>,
     /// Instructions in each step, over all its threads.
     pub instructions: Option<f64>,

@@ -7,7 +7,7 @@ mod greedy;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::extend::{Collectors, Counters, Extensions, Named, add_choices};
+use crate::extend::{Collectors, Counters, Extensions, Named, add_choices, extensible};
 
 /// Chooses the superblock that a drive collects next.
 pub trait CollectionPolicy {
@@ -38,7 +38,7 @@ pub struct Superblock {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
+#[serde(remote = "Collection", rename_all = "kebab-case")]
 #[schemars(transform = add_choices::<Collectors>)]
 pub(crate) enum Collection {
     /// The one with the least valid data.
@@ -47,10 +47,11 @@ pub(crate) enum Collection {
     CostBenefit,
     /// The oldest that has any stale data.
     Fifo,
-    #[serde(untagged)]
-    #[schemars(skip)]
+    #[serde(skip)]
     Extension(Named<Collectors>),
 }
+
+extensible!(Collection, Collectors);
 
 impl Collection {
     pub(super) fn policy(self, extensions: &Extensions) -> Box<dyn CollectionPolicy> {

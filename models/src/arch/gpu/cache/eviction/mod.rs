@@ -7,7 +7,7 @@ mod lru;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::extend::{Counters, Evictors, Extensions, Named, add_choices};
+use crate::extend::{Counters, Evictors, Extensions, Named, add_choices, extensible};
 
 /// Orders a cache's slots for eviction. Slots are numbered from zero, in the order of their first use.
 pub trait Eviction {
@@ -29,7 +29,7 @@ pub trait Eviction {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
+#[serde(remote = "EvictionKind", rename_all = "kebab-case")]
 #[schemars(transform = add_choices::<Evictors>)]
 pub(crate) enum EvictionKind {
     /// Slots in turn, with no regard to use, as in BaM.
@@ -38,10 +38,11 @@ pub(crate) enum EvictionKind {
     Clock,
     /// The line least recently used.
     Lru,
-    #[serde(untagged)]
-    #[schemars(skip)]
+    #[serde(skip)]
     Extension(Named<Evictors>),
 }
+
+extensible!(EvictionKind, Evictors);
 
 impl EvictionKind {
     pub(super) fn policy(self, extensions: &Extensions) -> Box<dyn Eviction> {
