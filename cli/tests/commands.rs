@@ -4,6 +4,8 @@
 mod answers;
 #[path = "commands/files.rs"]
 mod files;
+#[path = "commands/formats.rs"]
+mod formats;
 #[cfg(target_os = "linux")]
 #[path = "commands/limits.rs"]
 mod limits;

@@ -25,6 +25,7 @@ mod text;
 mod trace;
 mod value;
 pub mod vary;
+pub mod version;
 
 pub use config::Config;
 pub use error::{Error, ErrorKind};
@@ -33,4 +34,4 @@ pub use presets::{Preset, presets, presets_of};
 pub use reference::{json_schema, reference};
 pub use resolved::Resolved;
 pub use text::read as read_text;
-pub use trace::{Recorded, Recording};
+pub use trace::{CSV_FORMAT, Recorded, Recording};

@@ -1,5 +1,8 @@
 //! The error of work that involves more than one config or folder.
 
+use std::path::Path;
+
+use gpuiosim_configs::version::Newer;
 use gpuiosim_configs::{Error, ErrorKind};
 
 use crate::SaveError;
@@ -21,6 +24,10 @@ impl Problem {
 
     pub(crate) fn failed(message: impl AsRef<str>, help: impl AsRef<str>) -> Self {
         Self { is_refusal: false, ..Self::refused(message, help) }
+    }
+
+    pub(crate) fn newer(path: &Path, newer: &Newer) -> Self {
+        Self::refused(format!("`{}` {}", path.display(), newer.problem), &newer.help)
     }
 
     /// Refuses a `name` that is not among the `known` ones of its kind.

@@ -21,3 +21,6 @@ pub use refusal::Refusal;
 pub use score::{Progress, Score, Scores};
 pub use summary::{Errors, Part, Summary};
 pub use traces::{Distributions, Replays, Statistic, TraceScore, TraceScores};
+
+/// The version of the scores that this release writes, and the newest rows that it reads.
+const FORMAT: u32 = 1;

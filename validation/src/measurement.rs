@@ -3,12 +3,14 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::LazyLock;
 
-use gpuiosim_configs::{Config, Error, presets, read_text};
+use gpuiosim_configs::version::{self, Newer};
+use gpuiosim_configs::{Config, Error, Preset, presets, read_text};
 use gpuiosim_sim_core::Bytes;
 use serde::Serialize;
 
-use crate::{Refusal, fio};
+use crate::{FORMAT, Refusal, fio};
 
 const POINTS: &str = include_str!("../data/points.csv");
 const GROUPS: &str = include_str!("../data/testbeds.csv");
@@ -102,6 +104,13 @@ impl Measurement {
     }
 }
 
+/// Whether a row's testbed is meant for a preset, which may be misspelt, and not for a file.
+pub(crate) fn is_preset(testbed: &str) -> bool {
+    static PRESETS: LazyLock<Vec<Preset>> = LazyLock::new(presets);
+    testbed.starts_with(PREFIX) && !testbed.contains('.')
+        || PRESETS.iter().any(|preset| preset.name == testbed)
+}
+
 /// Whom a built-in row's `source` stands for.
 pub fn credit(source: &str) -> Option<&'static str> {
     look_up(CREDITS, source)
@@ -184,14 +193,22 @@ impl Measurements {
             ((before.matches('\n').count() + skipped.count() + 1) as u64, record)
         });
         let (line, header) = records.next().ok_or_else(|| refuse(1, "the file is empty".to_owned()))?;
+        // Files that were joined end to end repeat their header.
+        let records: Vec<_> = records.filter(|(_, record)| *record != header).collect();
+        // First, because a newer format may have other columns.
+        let version = header.iter().position(|cell| cell.eq_ignore_ascii_case(version::COLUMN));
+        for (line, record) in &records {
+            if let Some(newer) = version.and_then(|at| Newer::of_cell(record.get(at)?, FORMAT)) {
+                let place = format!("{}:{line}", path.display());
+                return Err(Refusal::at(place, format!("this row {}", newer.problem), newer.help));
+            }
+        }
         let places = COLUMNS.map(|name| header.iter().position(|cell| cell.eq_ignore_ascii_case(name)));
         if let Some(missing) = places[..REQUIRED].iter().position(Option::is_none) {
             return Err(refuse(line, format!("there is no column `{}`", COLUMNS[missing])));
         }
-        let names: Vec<_> = presets().into_iter().map(|preset| preset.name).collect();
         let mut rows = Vec::new();
-        // Files that were joined end to end repeat their header.
-        for (line, record) in records.filter(|(_, record)| *record != header) {
+        for (line, record) in records {
             if record.len() != header.len() {
                 return Err(refuse(
                     line,
@@ -202,8 +219,6 @@ impl Measurements {
                 places.map(|at| at.map_or("", |at| &record[at]));
             let plain = if delimiter == b';' { value.replace(',', ".") } else { value.to_owned() };
             let number = plain.parse().ok().filter(|number: &f64| number.is_finite() && *number > 0.0);
-            let is_preset = testbed.starts_with(PREFIX) && !testbed.contains('.')
-                || names.iter().any(|name| name == testbed);
             rows.push(Measurement {
                 testbed: testbed.to_owned(),
                 set: set.split_whitespace().collect::<Vec<_>>().join(" "),
@@ -216,7 +231,7 @@ impl Measurements {
                     role.parse().map_err(|why| refuse(line, why))?
                 },
                 source: source.to_owned(),
-                config: if is_preset { testbed.into() } else { path.with_file_name(testbed) },
+                config: if is_preset(testbed) { testbed.into() } else { path.with_file_name(testbed) },
                 is_from_fio: false,
             });
         }

@@ -1,16 +1,16 @@
 //! Runs rows, and compares what is simulated with what was measured.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use gpuiosim_configs::{Error, ErrorKind, provenance};
+use gpuiosim_configs::{Error, ErrorKind, provenance, version};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{Measurement, Measurements, Summary, credit};
-
-const FORMAT: u32 = 1;
+use crate::measurement::is_preset;
+use crate::{FORMAT, Measurement, Measurements, Summary, credit};
 
 /// Hears how many runs are done, and how many there are.
 pub type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);
@@ -126,11 +126,16 @@ impl Scores {
         format!("{document:#}\n")
     }
 
-    /// The rows as they were read, with the columns `simulated` and `error`.
+    /// The rows as they were read, with the columns `simulated`, `error` and `format`.
+    ///
+    /// A testbed that is a file gets its absolute path, so that the rows can be saved anywhere.
     pub fn to_csv(&self) -> String {
-        let header = ["testbed", "set", "metric", "value", "role", "source", "simulated", "error"];
+        let header =
+            ["testbed", "set", "metric", "value", "role", "source", "simulated", "error", version::COLUMN];
         let lines = self.rows.iter().map(|Score { row, simulated, error, .. }| {
-            (&row.testbed, &row.set, &row.metric, row.value, row.role, &row.source, simulated, error)
+            let file = path::absolute(&row.config).ok().filter(|_| !is_preset(&row.testbed));
+            let testbed = file.map_or_else(|| row.testbed.clone(), |file| file.display().to_string());
+            (testbed, &row.set, &row.metric, row.value, row.role, &row.source, simulated, error, FORMAT)
         });
         csv_text(&header, lines)
     }

@@ -101,6 +101,7 @@ pub fn execute(arguments: &Arguments) -> Result<(), Failure> {
         return arguments.dry_run(&sweep, shard);
     }
     let mut survey = sweep.survey(shard, &meter("Checking points"));
+    sweep.refuse_newer(&survey)?;
     if arguments.status {
         // The folder may have been copied from a cluster to a machine that has no Slurm.
         let queue = sweep
@@ -164,6 +165,7 @@ impl Arguments {
 
     fn dry_run(&self, sweep: &Sweep, shard: Shard) -> Result<(), Failure> {
         let (survey, counts) = sweep.glance(shard, &meter("Checking points"));
+        sweep.refuse_newer(&survey)?;
         let (checked, estimate) =
             (survey.counts().points, sweep.estimate(&survey, counts.missing, &meter("Sampling")));
         let mut text = if checked < counts.points {

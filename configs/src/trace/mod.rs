@@ -26,6 +26,9 @@ use formats::{FORMATS, Format, Unit};
 pub use recording::{Recorded, Recording};
 use replay::Replay;
 
+/// The version of our own CSV of requests that this release writes, and the newest that it reads.
+pub const CSV_FORMAT: u32 = 1;
+
 /// What a config says about reading a trace. The default leaves everything to the file.
 #[derive(Clone, Debug, Default)]
 struct Options {

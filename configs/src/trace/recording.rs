@@ -17,6 +17,8 @@ use crate::{Error, Resolved};
 pub(super) const LONGEST: u64 = 4_000_000_000_000_000_000;
 /// A request may be written so many requests later than its time would place it.
 const WINDOW: usize = 16_384;
+/// In the order of completion, a slow request is late by all that overtook it: many times the depth.
+const WINDOW_WITH_ENDS: usize = 262_144;
 
 /// A request of a trace, with what was measured of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -126,9 +128,13 @@ impl Recording {
         self.file.error(line, problem, help)
     }
 
+    fn window(&self) -> usize {
+        if self.parser.has_ends() { WINDOW_WITH_ENDS } else { WINDOW }
+    }
+
     /// Reads another line, unless the window is full or the file has ended.
     fn read_ahead(&mut self) -> Result<bool, Error> {
-        if self.is_at_end || self.order.len() > WINDOW {
+        if self.is_at_end || self.order.len() > self.window() {
             return Ok(false);
         }
         match self.sampled.pop_front().map_or_else(|| self.file.next(), |line| Ok(Some(line)))? {
@@ -184,7 +190,7 @@ impl Recording {
         let (first, latest) = self.first_and_latest.unwrap_or((time, time));
         if time < latest && !self.parser.has_rough_times() {
             let problem =
-                format!("this request arrives earlier than over {WINDOW} that are written above it");
+                format!("this request arrives earlier than over {} that are written above it", self.window());
             return Err(self.error(line, &problem, "sort the trace by time"));
         }
         let time = time.max(latest);

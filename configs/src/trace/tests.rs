@@ -217,3 +217,11 @@ fn a_file_without_requests_is_an_error_that_shows_its_first_line_and_the_formats
     assert!(read("time_us,op,offset,bytes\n").unwrap_err().contains("no request"));
     assert!(read("5,0,1,8,1\n").unwrap_err().contains("`mqsim` or `fio-lat`"));
 }
+
+#[test]
+fn a_file_in_the_order_of_completion_may_have_a_request_far_later_than_others_may() {
+    let quick: String = (1..20_000).map(|n| format!("{n},{n},read,0,512\n")).collect();
+    let file = |end: &str| format!("start_us,{end},op,offset,bytes\n{quick}0,20000,write,0,512\n");
+    assert_eq!(read(file("end_us")).unwrap().0[0].op, Op::Write);
+    assert!(read(file("other")).unwrap_err().contains("sort the trace"));
+}

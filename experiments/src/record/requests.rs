@@ -2,6 +2,7 @@
 
 use std::io;
 
+use gpuiosim_configs::{CSV_FORMAT, version};
 use gpuiosim_models::RequestRecord;
 
 use super::op_name;
@@ -28,7 +29,9 @@ impl Requests {
         let stages = RequestRecord::STAGES.iter().map(|stage| format!("stages_us.{stage}"));
         Self {
             written: csv
-                .write_record(HEADINGS.map(str::to_owned).into_iter().chain(stages))
+                .write_record(
+                    HEADINGS.map(str::to_owned).into_iter().chain(stages).chain([version::COLUMN.to_owned()]),
+                )
                 .map_err(io::Error::from),
             csv,
         }
@@ -44,7 +47,8 @@ impl Requests {
             .into_iter()
             .chain(names)
             .chain(numbers)
-            .chain(record.stages_ps.iter().copied().map(microseconds));
+            .chain(record.stages_ps.iter().copied().map(microseconds))
+            .chain([CSV_FORMAT.to_string()]);
         if self.written.is_ok() {
             self.written = self.csv.write_record(cells).map_err(io::Error::from);
         }

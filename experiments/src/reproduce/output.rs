@@ -120,7 +120,14 @@ impl Figure {
 
     fn csv(&self) -> Vec<u8> {
         let mut writer = csv::Writer::from_writer(Vec::new());
-        let written = self.records().iter().try_for_each(|record| writer.serialize(record));
+        #[derive(Serialize)]
+        struct Version {
+            format: u32,
+        }
+        let written = self
+            .records()
+            .iter()
+            .try_for_each(|record| writer.serialize((record, Version { format: FORMAT })));
         written.expect("records of one shape can be written to memory");
         writer.into_inner().unwrap_or_default()
     }

@@ -8,6 +8,8 @@ use std::path::Path;
 
 use csv::StringRecord;
 use gpuiosim_configs::vary::{Quantity, canonical, is_key};
+use gpuiosim_configs::version::{self, Newer};
+use gpuiosim_models::Report;
 
 use crate::Problem;
 pub use chart::{Chart, Kind};
@@ -70,6 +72,16 @@ fn records(path: &Path) -> csv::Result<impl Iterator<Item = csv::Result<StringRe
     Ok(open(found.0)?.skip(found.1).filter(move |row| row.as_ref().map_or(true, |row| filled(row) > 0)))
 }
 
+/// Refuses a table that has a row from a later release. What else is wrong with it is left to its reader.
+pub(crate) fn refuse_newer(path: &Path) -> Result<(), Problem> {
+    // Opening a pipe would wait for ever.
+    let opened = path.is_file().then(|| records(path).ok()).flatten();
+    let mut rows = opened.into_iter().flatten().map_while(Result::ok);
+    let column = rows.next().and_then(|headings| headings.iter().position(|name| name == version::COLUMN));
+    let newer = column.and_then(|at| rows.find_map(|row| Newer::of_cell(row.get(at)?, Report::FORMAT)));
+    newer.map_or(Ok(()), |newer| Err(Problem::newer(path, &newer)))
+}
+
 /// Some of the columns of a CSV file.
 #[derive(Debug)]
 pub(crate) struct Sheet {
@@ -93,6 +105,7 @@ impl Sheet {
         if !path.metadata().map_err(|cause| refuse(&cause))?.is_file() {
             return Err(refuse(&"it is not a regular file"));
         }
+        refuse_newer(path)?;
         let mut records = records(path).map_err(|cause| refuse(&cause))?;
         let headings =
             records.next().ok_or_else(|| refuse(&"it is empty"))?.map_err(|cause| refuse(&cause))?;

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 
 use gpuiosim_configs::vary::Quantity;
+use gpuiosim_configs::version;
+use gpuiosim_models::Report;
 use rayon::prelude::*;
 use serde_json::Value;
 
@@ -13,14 +15,14 @@ use super::store::{POINTS, Status};
 use super::{Progress, Survey, Sweep, page};
 use crate::document::{document, document_names};
 use crate::folder::Draft;
-use crate::sheet::{base_column, inert};
+use crate::sheet::{base_column, inert, refuse_newer};
 use crate::statistics::mean_and_interval;
-use crate::{Folder, Problem, SaveError, Section, paths};
+use crate::{Folder, Problem, Section, paths};
 
 const RESULTS: &str = "results.csv";
 const SUMMARY: &str = "summary.csv";
 /// The columns between the varied keys and the report's paths.
-const OUTCOME: [&str; 5] = ["id", "status", "error", "route", "notes"];
+const OUTCOME: [&str; 6] = ["id", "status", "error", "route", "notes", version::COLUMN];
 /// Reports that are read together.
 const BATCH: usize = 128;
 
@@ -80,18 +82,21 @@ fn route_taken(asked: &str, report: &Value) -> String {
 
 impl Sweep {
     /// Checks, before any work is done, that the results can be saved.
-    pub fn reserve(&self) -> Result<Folder, SaveError> {
+    pub fn reserve(&self) -> Result<Folder, Problem> {
+        // A later release leaves the same marks on its tables as we do, so the folder would let them be replaced.
+        [RESULTS, SUMMARY].into_iter().try_for_each(|name| refuse_newer(&self.path.join(name)))?;
         let names = [RESULTS, SUMMARY, &format!("{POINTS}/drafts/-")].map(str::to_owned);
         let configs = self.resolve(0).map(|(resolved, _)| resolved.files().to_vec()).unwrap_or_default();
-        Folder::reserve(
+        Ok(Folder::reserve(
             &self.path,
             [names.to_vec(), document_names(&page::STEMS)].concat(),
             &[configs, self.identifier.inputs()].concat(),
-        )
+        )?)
     }
 
     /// Writes the tables, the pictures and the page of a whole sweep. Returns what a terminal should show of them.
     pub fn merge(&self, title: &str, survey: &Survey, progress: Progress) -> Result<Vec<Section>, Problem> {
+        self.refuse_newer(survey)?;
         let folder = self.reserve()?;
         let (mut spool, mut results) = (folder.draft(RESULTS)?, folder.draft(RESULTS)?);
         let failure = results.failure();
@@ -122,10 +127,10 @@ impl Sweep {
     }
 
     /// The cells of `OUTCOME`, and the report's values.
-    fn outcome(&self, point: &Point) -> ([String; 5], Vec<(String, Value)>) {
-        let blank = String::new;
+    fn outcome(&self, point: &Point) -> ([String; 6], Vec<(String, Value)>) {
+        let (blank, format) = (String::new, || Report::FORMAT.to_string());
         let without_report = |status: Status, error| {
-            ([point.id.clone(), status.name().to_owned(), error, blank(), blank()], Vec::new())
+            ([point.id.clone(), status.name().to_owned(), error, blank(), blank(), format()], Vec::new())
         };
         let route = match &point.route {
             Ok(route) => route,
@@ -153,8 +158,9 @@ impl Sweep {
                 blank(),
                 route_taken(route, &report),
                 codes.join(" "),
+                format(),
             ],
-            paths::flatten(&report),
+            paths::flatten(&report).into_iter().filter(|(path, _)| path != version::COLUMN).collect(),
         )
     }
 
@@ -227,14 +233,16 @@ impl Sweep {
         columns: &Columns,
         file: &mut Draft,
     ) -> io::Result<()> {
-        let numeric =
-            columns.order.iter().filter(|(path, number)| columns.is_numeric[*number] && path != "format");
+        let numeric = columns.order.iter().filter(|(_, number)| columns.is_numeric[*number]);
         let paths: Vec<_> = numeric.map(|(path, _)| path).collect();
         let mut csv = csv::Writer::from_writer(file);
         let figures = paths.iter().flat_map(|path| [(*path).clone(), format!("{path}_ci95")]);
         write_row(
             &mut csv,
-            self.key_headings(Some(&seed.name)).into_iter().chain(["runs".to_owned()]).chain(figures),
+            self.key_headings(Some(&seed.name))
+                .into_iter()
+                .chain(["runs", version::COLUMN].map(str::to_owned))
+                .chain(figures),
         )?;
 
         let (stride, seeds) = (self.space.stride(seed), seed.values.texts.len());
@@ -252,7 +260,7 @@ impl Sweep {
             });
             self.key_cells(first, Some(&seed.name))
                 .into_iter()
-                .chain([runs.to_string()])
+                .chain([runs.to_string(), Report::FORMAT.to_string()])
                 .chain(cells)
                 .collect::<Vec<_>>()
         };

@@ -203,6 +203,12 @@ impl Sweep {
         self.look_up(&self.numbers(shard), progress)
     }
 
+    /// Refuses a survey that found a point in a newer format.
+    pub fn refuse_newer(&self, survey: &Survey) -> Result<(), Problem> {
+        let mut newer = survey.0.iter().filter(|point| point.status == Status::Newer);
+        newer.find_map(|point| self.store.newer(&point.id)).map_or(Ok(()), Err)
+    }
+
     pub(super) fn numbers(&self, shard: Shard) -> Vec<usize> {
         (0..self.space.points()).filter(|&number| Shard::of(number, shard.count) == shard.index).collect()
     }

@@ -8,11 +8,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::de::{DeserializeOwned, IgnoredAny};
+use gpuiosim_configs::version::Newer;
+use gpuiosim_models::Report;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::SaveError;
 use crate::folder::{Draft, remove, remove_abandoned};
+use crate::{Problem, SaveError};
 
 pub(super) const POINTS: &str = "points";
 const FORMAT: u32 = 1;
@@ -28,11 +30,14 @@ pub(super) enum Status {
     Timeout,
     /// Not run yet.
     Missing,
+    /// Kept by a later release, in a format that this one must neither read nor replace.
+    #[serde(skip)]
+    Newer,
 }
 
 impl Status {
     pub fn name(self) -> &'static str {
-        ["ok", "refused", "failed", "timeout", "missing"][self as usize]
+        ["ok", "refused", "failed", "timeout", "missing", "newer"][self as usize]
     }
 }
 
@@ -56,6 +61,12 @@ impl Failure {
             Self::new(Status::Timeout, format!("it did not finish within the time limit of {limit:?}"));
         Self { time_limit_s: Some(limit.as_secs_f64()), ..failure }
     }
+}
+
+/// What every format of a point's files has.
+#[derive(Deserialize)]
+struct Stamp {
+    format: f64,
 }
 
 #[derive(Debug)]
@@ -87,10 +98,20 @@ impl Store {
     }
 
     pub fn status(&self, id: &str, time_limit: Option<Duration>) -> Status {
-        match self.report::<IgnoredAny>(id) {
-            Some(_) => Status::Ok,
+        match self.report::<Stamp>(id) {
+            Some(stamp) if Newer::of(stamp.format, Report::FORMAT).is_none() => Status::Ok,
+            Some(_) => Status::Newer,
+            None if self.newer(id).is_some() => Status::Newer,
             None => self.failure(id, time_limit).map_or(Status::Missing, |failure| failure.status),
         }
+    }
+
+    /// The refusal of a point's file that is in a newer format.
+    pub fn newer(&self, id: &str) -> Option<Problem> {
+        [("json", Report::FORMAT), ("error.json", FORMAT)].into_iter().find_map(|(extension, newest)| {
+            let newer = Newer::of(self.read::<Stamp>(id, extension)?.format, newest)?;
+            Some(Problem::newer(&self.path(id, extension), &newer))
+        })
     }
 
     fn write(&self, id: &str, extension: &str, text: &str) -> Result<(), SaveError> {

@@ -5,7 +5,7 @@ mod h100;
 
 use std::path::{Path, PathBuf};
 
-use gpuiosim_configs::{Config, Error, Recorded, Recording, Resolved};
+use gpuiosim_configs::{Config, Error, Recorded, Recording, Resolved, version};
 use gpuiosim_models::{Note, Op, RequestRecord};
 use gpuiosim_plots::{Cdf, Cdfs, Panels};
 use rayon::prelude::*;
@@ -15,9 +15,8 @@ use serde_json::json;
 pub use distribution::{Distributions, Statistic};
 
 use crate::measurement::distinct;
-use crate::{DEFAULT_MACHINE, Plot, Refusal};
+use crate::{DEFAULT_MACHINE, FORMAT, Plot, Refusal};
 
-const FORMAT: u32 = 1;
 /// The name of the traces that are built in.
 const BUILT_IN: &str = "h100";
 const PLOT: &str = "cdf";
@@ -140,8 +139,12 @@ impl Case {
         let parts = [("read", Op::Read), ("write", Op::Write)]
             .map(|(name, op)| both(name, &|sample| (sample.op == op).then_some(sample.latency)));
         let parts = parts.into_iter().flatten().filter(|part| part.requests < self.measured.len());
-        let stage =
-            |(index, (name, _)): (usize, &(&str, Span))| both(name, &|sample| *sample.stages.get(index)?);
+        let stage = |(index, (name, _)): (usize, &(&str, Span))| {
+            let time = |sample: &Sample| *sample.stages.get(index)?;
+            // `requests.csv` has a column for every stage, whether or not the architecture has it.
+            let takes_time = self.measured.iter().chain(&simulated).any(|sample| time(sample) > Some(0.0));
+            both(name, &time).filter(|_| takes_time)
+        };
         Ok(TraceScore {
             name: self.name.clone(),
             latency: both("all", &|sample| Some(sample.latency)).into_iter().chain(parts).collect(),
@@ -202,13 +205,23 @@ impl TraceScores {
                         one.simulated,
                         one.error,
                         part.ks_distance,
+                        FORMAT,
                     )
                 };
                 part.statistics.iter().map(line)
             })
         });
         crate::score::csv_text(
-            &["trace", "part", "figure", "measured_us", "simulated_us", "error", "ks_distance"],
+            &[
+                "trace",
+                "part",
+                "figure",
+                "measured_us",
+                "simulated_us",
+                "error",
+                "ks_distance",
+                version::COLUMN,
+            ],
             lines,
         )
     }

@@ -83,6 +83,7 @@ impl Columns {
         if let Some((column, unit)) = layout.latency {
             entry.latency = measured("latency", column, unit)?;
         }
+        entry.stages.reserve_exact(layout.stages.len());
         for &(stage, column, unit) in &layout.stages {
             entry.stages.extend(measured("stage's time", column, unit)?.map(|time| (stage, time)));
         }

@@ -6,7 +6,8 @@ use super::columns::{Codes, Columns, Layout};
 use super::{Format, Output, Parser, Problem, SECTOR_BYTES, Unit, fixed};
 use crate::suggest;
 use crate::text::{Fields, excerpt};
-use crate::trace::Options;
+use crate::trace::{CSV_FORMAT, Options};
+use crate::version::{self, Newer};
 
 pub(super) const FORMAT: Format = Format {
     name: "csv",
@@ -28,18 +29,27 @@ enum Column {
     Device,
     Latency(Unit),
     Stage(&'static str, Unit),
+    /// Only its presence matters: such a file may be in the order of completion.
+    End,
+    Version,
 }
 
 /// What a name in the header stands for. `Time (us)` is `time_us`.
 fn column(name: &str) -> Option<Column> {
     let lower = name.to_lowercase();
     let words: Vec<_> = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    // `requests.csv` names a stage by its path in the report: `stages_us.media`.
+    if let ["stages", unit, stage @ ..] = &words[..] {
+        return stage_column(&stage.join("_"), Unit::named(unit)?);
+    }
     let unit = words.last().and_then(|last| Unit::named(last));
     let stem = words[..words.len() - usize::from(unit.is_some())].join("_");
     Some(match (stem.as_str(), unit) {
         ("time" | "timestamp" | "arrival" | "arrival_time" | "start", _) => Column::Time(unit),
         ("latency" | "response_time", Some(unit)) => Column::Latency(unit),
-        (stage, Some(unit)) => Column::Stage(stage_names().iter().find(|&&name| name == stage)?, unit),
+        ("end", Some(_)) => Column::End,
+        (stage, Some(unit)) => stage_column(stage, unit)?,
+        (version::COLUMN, _) => Column::Version,
         ("op" | "operation" | "opcode" | "type" | "rw" | "io_type" | "iotype", _) => Column::Op,
         ("offset" | "offset_bytes" | "address", _) => Column::Offset(1),
         ("lba" | "sector" | "start_sector", _) => Column::Offset(SECTOR_BYTES),
@@ -48,6 +58,10 @@ fn column(name: &str) -> Option<Column> {
         ("device" | "device_id" | "disk" | "lun", _) => Column::Device,
         _ => return None,
     })
+}
+
+fn stage_column(stage: &str, unit: Unit) -> Option<Column> {
+    Some(Column::Stage(stage_names().iter().find(|&&name| name == stage)?, unit))
 }
 
 struct Csv {
@@ -60,6 +74,8 @@ struct Table {
     header: String,
     separator: char,
     has_times: bool,
+    has_ends: bool,
+    version: Option<usize>,
     columns: Columns,
 }
 
@@ -69,6 +85,7 @@ impl Csv {
         let (mut time, mut op, mut offset, mut length, mut device, mut latency) =
             (None, None, None, None, None, None);
         let (mut stages, mut unread) = (Vec::new(), Vec::new());
+        let (mut version, mut has_ends) = (None, false);
         for (index, name) in names.iter().enumerate() {
             let is_second = match column(name) {
                 Some(Column::Time(unit)) => time.replace((index, unit)).is_some(),
@@ -79,6 +96,11 @@ impl Csv {
                 Some(Column::Latency(unit)) => latency.replace((index, unit)).is_some(),
                 Some(Column::Stage(stage, unit)) => {
                     stages.push((stage, index, unit));
+                    false
+                }
+                Some(Column::Version) => version.replace(index).is_some(),
+                Some(Column::End) => {
+                    has_ends = true;
                     false
                 }
                 None => {
@@ -117,7 +139,14 @@ impl Csv {
             output.note("trace-skipped", format!("No column named {} is read.", suggest::either(&unread)));
         }
         let columns = Columns::new(layout, &self.options);
-        Ok(Table { header: line.to_owned(), separator: names.separator, has_times: time.is_some(), columns })
+        Ok(Table {
+            header: line.to_owned(),
+            separator: names.separator,
+            has_times: time.is_some(),
+            has_ends,
+            version,
+            columns,
+        })
     }
 }
 
@@ -127,12 +156,22 @@ impl Parser for Csv {
             None => self.table = Some(self.read_header(line, output)?),
             // Files that were joined repeat it.
             Some(table) if table.header == line => {}
-            Some(table) => table.columns.read(&Fields::split(line, table.separator), output)?,
+            Some(table) => {
+                let fields = Fields::split(line, table.separator);
+                if let Some(newer) = table.version.and_then(|at| Newer::of_cell(fields.at(at), CSV_FORMAT)) {
+                    return Err(Problem::new(format!("this trace {}", newer.problem)).help(newer.help));
+                }
+                table.columns.read(&fields, output)?;
+            }
         }
         Ok(())
     }
 
     fn has_times(&self) -> bool {
         self.table.as_ref().is_some_and(|table| table.has_times)
+    }
+
+    fn has_ends(&self) -> bool {
+        self.table.as_ref().is_some_and(|table| table.has_ends)
     }
 }

@@ -59,6 +59,11 @@ pub(super) trait Parser {
         true
     }
 
+    /// Whether the file says when requests completed, and so may be in that order.
+    fn has_ends(&self) -> bool {
+        false
+    }
+
     /// Whether arrivals are worked out from other times, so that their order says nothing about the file.
     fn has_rough_times(&self) -> bool {
         false
