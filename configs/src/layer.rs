@@ -12,7 +12,7 @@ use crate::schema::{self, Node, Shape};
 use crate::source::{self, Source};
 use crate::stack::ENDS;
 use crate::vary::{SWEEP, SweepEntry};
-use crate::{Error, key, presets, value};
+use crate::{Error, key, presets, value, with_preset};
 
 /// The version of the config layout that this release writes, and the newest that it reads.
 pub(crate) const FORMAT: i64 = 1;
@@ -25,6 +25,8 @@ pub(crate) struct Setting {
     /// None takes the key away. An empty table only makes the table exist.
     pub value: Option<Value>,
     pub origin: Origin,
+    /// Whether it is from `[arch.with_preset]`.
+    pub is_with_preset: bool,
 }
 
 impl Setting {
@@ -80,7 +82,21 @@ impl Layer {
         }
         layer.sweep =
             table.remove(SWEEP).map(|sweep| SweepEntry::all(SWEEP, &sweep, &origin)).unwrap_or_default();
+        let (arch, tied) = (table.get_mut(key::ARCH), key::join(key::ARCH, with_preset::NAME));
+        // First, so that the same key in `[arch]` itself wins.
+        if let Some(keys) = arch.and_then(|arch| arch.as_table_mut()?.remove(with_preset::NAME)) {
+            let origin = |dotted: &str| origin(&dotted.replacen(key::ARCH, &tied, 1));
+            layer
+                .add("", Node::root(), key::ARCH, &keys, &origin)
+                .map_err(|error| error.at(origin(key::ARCH)))?;
+            layer.settings.iter_mut().for_each(|setting| setting.is_with_preset = true);
+        }
+        let needs_preset = !layer.settings.is_empty();
         layer.add_table("", Node::root(), &table, &origin)?;
+        if needs_preset && with_preset::choice(&layer).is_none_or(|choice| choice.is_with_preset) {
+            let error = Error::refused(format!("`[{tied}]` needs `arch.preset` in the same file"));
+            return Err(error.at(origin(&tied)).help("choose the preset, or move these keys to `[arch]`"));
+        }
         layer.refuse_two_windows()?;
         Ok(layer)
     }
@@ -140,7 +156,7 @@ impl Layer {
                 (node, value) => Some(value::typed(&dotted, node, value)?),
             },
         };
-        self.settings.push(Setting { origin: origin(&dotted), key: dotted, value });
+        self.settings.push(Setting { origin: origin(&dotted), key: dotted, value, is_with_preset: false });
         Ok(())
     }
 

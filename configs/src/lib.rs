@@ -26,6 +26,7 @@ mod trace;
 mod value;
 pub mod vary;
 pub mod version;
+mod with_preset;
 
 pub use config::Config;
 pub use error::{Error, ErrorKind};

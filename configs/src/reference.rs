@@ -9,7 +9,7 @@ use crate::resolved::Settings;
 use crate::schema::{self, Node, Shape};
 use crate::stack::Stacked;
 use crate::vary::SWEEP;
-use crate::{Error, key, presets};
+use crate::{Error, key, presets, with_preset};
 
 /// The JSON Schema of a config file, in which any key may be left out.
 pub fn json_schema() -> String {
@@ -19,6 +19,9 @@ pub fn json_schema() -> String {
     root["properties"]["format"] = json!({ "type": "integer", "minimum": 1, "maximum": FORMAT, "description": "The version of the config's layout." });
     root["properties"][SWEEP] =
         json!({ "type": "object", "description": "What `gpuiosim sweep` varies. A single run ignores it." });
+    let mut tied = root["properties"][key::ARCH].clone();
+    tied["description"] = "Keys of `[arch]` that hold only under this file's `arch.preset`.".into();
+    root["properties"][key::ARCH]["properties"][with_preset::NAME] = tied;
     root["$schema"] = "http://json-schema.org/draft-07/schema#".into();
     root["title"] = "A gpuiosim config".into();
     format!("{root:#}")

@@ -12,7 +12,7 @@ use crate::layer::{Layer, Setting};
 use crate::origin::Origin;
 use crate::schema::Node;
 use crate::source::Source;
-use crate::{Error, key, presets};
+use crate::{Error, key, presets, with_preset};
 
 /// The keys that say when a workload ends.
 const WINDOW: [&str; 4] = ["requests", "duration", "precision", "warmup"];
@@ -143,8 +143,9 @@ fn restarts(setting: &Setting, earlier: &str) -> bool {
 
 impl Stacked {
     pub fn new(layers: &[Layer]) -> Result<Self, Error> {
-        let user = surviving(layers);
-        let mut stacked = Self::default();
+        let (layers, notes) = with_preset::drop_replaced(layers);
+        let user = surviving(&layers);
+        let mut stacked = Self { notes, ..Self::default() };
         for name in presets::base() {
             stacked.apply(&Layer::load(&Source::Preset(name))?.settings);
         }

@@ -43,3 +43,23 @@ fn keys_gives_a_keys_choices_default_and_meaning_and_completions_know_the_comman
         assert!(stdout(here(), &format!("completions {shell}")).contains("reproduce"));
     }
 }
+
+#[test]
+fn an_imports_host_software_reaches_no_other_architecture_of_a_comparison() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    // Files, the page cache, polling and batches; and then SPDK.
+    for (name, options) in [("files", "libaio\nhipri\niodepth_batch_submit=4"), ("spdk", "spdk")] {
+        fs::write(folder.join("a.fio"), format!("[a]\nrw=randread\nsize=1g\niodepth=8\nioengine={options}"))
+            .unwrap();
+        fs::write(folder.join(format!("{name}.toml")), stdout(folder, "import a.fio")).unwrap();
+    }
+    for (config, own) in [("files.toml", "libaio"), ("spdk.toml", "spdk"), ("bench/mqsim", "spdk")] {
+        assert_eq!(json_of(folder, &format!("run {config} {SMALL}"))["setup"]["initiator"], own);
+        let results = json_of(folder, &format!("compare {config} {SMALL}"))["results"].take();
+        assert_eq!(keys(&results), DEFAULT_ROWS, "{config}");
+        assert_eq!(results["gds"]["counters"]["arch"]["cufile_direct"], 200, "{config}");
+        assert!(results["cpu-pinned"]["cache"]["hit_ratio"].is_null(), "{config}");
+        assert!(results["gds"]["notes"].to_string().contains(&format!("`arch.stack={own}`")), "{config}");
+    }
+}

@@ -175,3 +175,26 @@ fn values_are_read_as_people_type_them() {
         assert!(error.to_string().contains("decimals or thousands"), "{error}");
     }
 }
+
+#[test]
+fn keys_with_a_preset_go_when_it_does_and_a_note_names_those_that_nothing_replaces() {
+    let text = "[arch]\npreset = 'gds'\nthreads = 3\n[arch.with_preset]\nstack = 'psync'\nbatch = 8";
+    let outcome = |sets: &[&str]| {
+        let shown = shown(Config::from_toml(text), sets);
+        let arch = &shown["config"]["arch"];
+        (json!([arch["threads"], arch["stack"], arch["batch"]]), shown["notes"].to_string())
+    };
+    for same in [&[][..], &["arch.preset=arch/gds"]] {
+        assert_eq!(outcome(same), (json!([3, "psync", 8]), "[]".to_owned()));
+    }
+    let (values, notes) = outcome(&["arch.preset=cpu-pinned", "arch.batch=2"]);
+    assert_eq!(values, json!([3, "io_uring", 2]));
+    assert!(notes.contains("`arch.stack=psync`") && !notes.contains("batch"), "{notes}");
+    for (text, words) in [
+        ("[arch.with_preset]\nbatch = 8", "needs `arch.preset`"),
+        ("arch.preset = 'gds'\narch.with_preset.bacth = 8", "<text>:2:"),
+    ] {
+        let error = Config::from_toml(text).unwrap_err().to_string();
+        assert!(error.contains(words), "{error}");
+    }
+}

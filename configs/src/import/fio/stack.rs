@@ -96,19 +96,27 @@ pub(super) fn write(jobs: &[Job], draft: &mut Draft) -> Result<(), Error> {
     if stacks.iter().any(|&other| other != first) {
         draft.warn(format!("The jobs differ in engine, `direct`, `hipri`, batch or kind of file. All have those of `{}` here.", excerpt(&jobs[0].name)));
     }
-    draft.set("arch.preset", first.architecture, "as fio does it. The keys below outlive a change of preset");
-    draft.set("arch.stack", first.name, "");
+    draft.set(
+        "arch.preset",
+        first.architecture,
+        "as fio does it. Another preset drops the keys of the next table",
+    );
+    draft.set("arch.with_preset.stack", first.name, "");
     if !first.is_raw {
-        draft.set("arch.file_system", "host", "the jobs use files");
+        draft.set("arch.with_preset.file_system", "host", "the jobs use files");
     }
     if first.is_buffered {
-        draft.set("arch.cache", "16GiB", "assumed: the size of the page cache, as `direct=1` is not set");
+        draft.set(
+            "arch.with_preset.cache",
+            "16GiB",
+            "assumed: the size of the page cache, as `direct=1` is not set",
+        );
     }
     if first.is_polled {
-        draft.set("arch.polling", true, "hipri");
+        draft.set("arch.with_preset.polling", true, "hipri");
     }
     if first.batch > 1 {
-        draft.set("arch.batch", integer(first.batch), "iodepth_batch_submit");
+        draft.set("arch.with_preset.batch", integer(first.batch), "iodepth_batch_submit");
     }
     Ok(())
 }
