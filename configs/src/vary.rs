@@ -6,9 +6,10 @@ use gpuiosim_models::{Note, Scenario};
 use gpuiosim_sim_core::{Bandwidth, Bytes, Cycles, Duration, Frequency, Rate};
 use toml::Value;
 
+use crate::layer::Layer;
 use crate::origin::Origin;
 use crate::schema::{Node, Shape};
-use crate::stack::Stacked;
+use crate::stack::{Stacked, displaces};
 use crate::text::SIZE_UNITS;
 use crate::{Config, Error, Resolved, key, resolved, value};
 
@@ -87,6 +88,12 @@ pub fn check_spelling(config: &Config) -> Result<(), Error> {
     let mut settings = Stacked::new(&config.layers)?.settings;
     crate::trace::TraceFiles::find(&mut settings)?;
     resolved::deserialize(&settings).map(drop)
+}
+
+/// Whether `--set DOTTED=TEXT` takes away an earlier value of the key `other`, as `workload.duration` does `.requests`.
+pub fn clears(dotted: &str, text: &str, other: &str) -> bool {
+    let layer = Layer::single(dotted, value::loose(text), &Origin::argument(String::new()));
+    layer.is_ok_and(|layer| layer.settings.iter().any(|setting| displaces(setting, other)))
 }
 
 /// The seed of a config, which need not be fit to simulate.

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use gpuiosim_configs::vary::{self, Place, Quantity};
 use gpuiosim_configs::{Config, ErrorKind};
-use gpuiosim_models::Report;
+use gpuiosim_models::{Note, Report};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
@@ -89,6 +89,13 @@ pub struct Trial {
     pub is_met: bool,
 }
 
+impl Trial {
+    /// Those of its report, if it has one.
+    pub fn notes(&self) -> &[Note] {
+        self.outcome.as_ref().map_or(&[], |(report, _)| &report.notes)
+    }
+}
+
 impl Search {
     /// `vary` is `KEY=VALUES`, as for a sweep. Numbers are put in rising order, and names stay in theirs.
     pub fn new(config: Config, vary: &str, goals: Vec<Goal>, wants_largest: bool) -> Result<Self, Problem> {
@@ -164,6 +171,20 @@ impl Search {
         Ok(trials.into_iter().map(|(_, trial)| trial).collect())
     }
 
+    /// A value as JSON: for a numeric key, a number in its base unit.
+    fn json_value(&self, text: &str) -> Value {
+        match Quantity::of(&self.key).and_then(|quantity| Some((quantity, quantity.parse(text).ok()?))) {
+            Some((quantity, number)) if quantity.is_whole() => json!(number as i64),
+            Some((_, number)) => json!(number),
+            None => json!(text),
+        }
+    }
+
+    /// The assignment that gives a trial's run, as it would follow `--set`.
+    pub fn assignment(&self, trial: &Trial) -> String {
+        format!("{}={}", self.key, trial.value)
+    }
+
     /// The document that `search --json` prints.
     pub fn to_json(&self, trials: &[Trial]) -> String {
         let entry = |trial: &Trial| {
@@ -174,11 +195,15 @@ impl Search {
                     .map(|(goal, figure)| (goal.path.clone(), json!(figure)))
                     .collect::<Value>()
             });
-            json!({ "value": trial.value, "met": trial.is_met, "figures": figures, "error": trial.outcome.as_ref().err() })
+            json!({
+                "value": self.json_value(&trial.value), "set": self.assignment(trial), "met": trial.is_met,
+                "figures": figures, "notes": trial.notes(), "error": trial.outcome.as_ref().err(),
+            })
         };
         let answer = trials.iter().find(|trial| trial.is_met);
         let document = json!({
-            "format": Report::FORMAT, "key": self.key, "value": answer.map(|trial| &trial.value),
+            "format": Report::FORMAT, "key": self.key, "value": answer.map(|trial| self.json_value(&trial.value)),
+            "set": answer.map(|trial| self.assignment(trial)),
             "trials": trials.iter().map(entry).collect::<Vec<_>>(),
             "report": answer.and_then(|trial| trial.outcome.as_ref().ok()).map(|outcome| &outcome.0),
         });

@@ -1,5 +1,6 @@
 //! `search`: the smallest value of a key that meets a target.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use gpuiosim_experiments::{Goal, Search, Trial, set_options};
@@ -7,7 +8,7 @@ use gpuiosim_experiments::{Goal, Search, Trial, set_options};
 use super::Options;
 use crate::console::{self, Failure};
 use crate::progress::meter;
-use crate::text::{Table, optional, sections};
+use crate::text::{Table, optional, paragraph, sections};
 
 const EXAMPLE: &str = "\
 Example, the fewest drives for 40 GB/s with p99 under 500 us:
@@ -44,7 +45,7 @@ pub fn execute(arguments: &Arguments) -> Result<(), Failure> {
     };
     let answer = trials.iter().find(|trial| trial.is_met);
     let verdict = answer.map_or(String::new(), |trial| {
-        let option = set_options(&[format!("{}={}", search.key, trial.value)]);
+        let option = set_options(&[search.assignment(trial)]);
         format!(
             "The {} value that meets the goals: {option}",
             if arguments.largest { "largest" } else { "smallest" }
@@ -53,12 +54,36 @@ pub fn execute(arguments: &Arguments) -> Result<(), Failure> {
     console::print(&if arguments.options.json {
         search.to_json(&trials)
     } else {
-        sections([table(&search, &trials), verdict])
+        sections([table(&search, &trials), verdict, notes(&search, &trials)])
     })?;
     answer.map(drop).ok_or_else(|| Failure {
         message: format!("no value of `{}` that was tried meets the goals\n = help: widen the range, or ask `explain` what the limit is", search.key),
         refused: trials.iter().all(|trial| trial.outcome.is_err()),
     })
+}
+
+/// The answer rests on its own run, and on each miss before it. Each kind of note is worded as the nearest run has it.
+fn notes(search: &Search, trials: &[Trial]) -> String {
+    let decisive = trials.iter().position(|trial| trial.is_met).map_or(trials, |answer| &trials[..=answer]);
+    let mut kinds = BTreeMap::<_, Vec<_>>::new();
+    for trial in decisive {
+        trial
+            .notes()
+            .iter()
+            .for_each(|note| kinds.entry(&note.code).or_default().push((&trial.value, &note.text)));
+    }
+    let describe = |(code, found): (_, Vec<(&String, &String)>)| {
+        let mut values: Vec<_> = found.iter().map(|(value, _)| value.as_str()).collect();
+        values.dedup();
+        let nearest = values[values.len() - 1];
+        let texts: Vec<_> =
+            found.iter().filter(|(value, _)| *value == nearest).map(|(_, text)| text.as_str()).collect();
+        let differs = found.iter().any(|(_, text)| !texts.contains(&text.as_str()));
+        let example = if differs { format!("At {nearest}: ") } else { String::new() };
+        let text = format!("at {}={}: {example}{}", search.key, values.join(", "), texts.join(" "));
+        paragraph(&format!("note ({code})"), &text)
+    };
+    kinds.into_iter().map(describe).collect()
 }
 
 /// With more digits than elsewhere, so that a near miss does not read as a hit.

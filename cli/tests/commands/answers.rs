@@ -110,10 +110,39 @@ fn a_search_finds_the_fewest_drives_that_meet_every_goal() {
     let search = format!(
         "search example/default {ideal} --set workload.duration=4ms --vary ssd.count=1..6 --goal iops>=250k"
     );
-    assert_eq!(json_of(here(), &format!("{search} --goal p99<10ms"))["value"], "3");
-    assert_eq!(json_of(here(), &format!("{search} --bisect"))["value"], "3");
+    assert_eq!(json_of(here(), &format!("{search} --goal p99<10ms"))["value"], 3);
+    assert_eq!(json_of(here(), &format!("{search} --bisect"))["value"], 3);
     exits(1, here(), &format!("{search} --bisect --goal p99<1us"));
     exits(2, here(), &format!("{search} --goal ipos>1"));
+}
+
+#[test]
+fn a_search_gives_a_size_in_bytes_and_the_notes_of_its_misses_too() {
+    let config =
+        "example/default --set arch.preset=gds --set workload.requests=20 --set workload.outstanding=4";
+    // cuFile stages only the first size, which is no multiple of 4 KiB.
+    let search = format!("search {config} --vary workload.block_size=512B,8KiB,16KiB --goal bytes>100000");
+    let document = json_of(here(), &search);
+    assert_eq!(json!([document["value"], document["set"]]), json!([8192, "workload.block_size=8KiB"]));
+    let is_staged = |trial: usize| document["trials"][trial]["notes"].to_string().contains("fallback-staged");
+    assert_eq!([0, 1].map(is_staged), [true, false]);
+    let text = stdout(here(), &search);
+    assert!(text.contains("note (fallback-staged) at workload.block_size=512B: "), "{text}");
+}
+
+#[test]
+fn the_extra_read_is_tried_without() {
+    let (_, _, gain) = explained("default --set workload.requests=300 --set workload.outstanding=32");
+    assert!(gain("arch.ordering=read-back") > 0.2);
+}
+
+#[test]
+fn a_pool_that_full_buffers_hold_up_is_tried_with_larger_ones() {
+    let pool = "arch.preset=nic-pooled topology.nodes=4 gpu.count=4 target.count=4 ssd.count=16 ssd.preset=ideal \
+                nic.rate=100Gb/s net.port_buffer=64KiB workload.block_size=64KiB workload.outstanding=128 workload.requests=600";
+    let sets: String = pool.split_whitespace().map(|set| format!(" --set {set}")).collect();
+    let (_, _, gain) = explained(&format!("default{sets}"));
+    assert!(gain("net.port_buffer=1MiB") > 0.05);
 }
 
 #[test]

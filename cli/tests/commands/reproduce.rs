@@ -124,3 +124,13 @@ fn a_faulty_figure_is_refused_with_its_line_and_saves_nothing() {
             .contains("did you mean `bam-fig")
     );
 }
+
+#[test]
+fn a_run_with_two_notes_of_one_code_counts_once() {
+    let folder = study(&FIGURE[..FIGURE.rfind("[[panel]]").unwrap()]);
+    let unused = "--set net.mtu=1KiB --set net.port_buffer=1MiB";
+    let figure =
+        json_of(folder.path(), &format!("reproduce study/mine.toml {unused}"))["figures"]["mine"].take();
+    let note = figure["notes"].as_array().unwrap().iter().find(|note| note["code"] == "unused-key").unwrap();
+    assert_eq!(note["runs"], figure["points"].as_array().unwrap().len());
+}

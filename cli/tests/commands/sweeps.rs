@@ -154,6 +154,11 @@ fn a_dry_run_and_a_malformed_sweep_write_nothing() {
         ("--vary arch.preset=gds,bma", "bma"),
         ("--vary ssd.count=1,2 --vary seed=1 --zip ssd.count,seed", "as many values"),
         ("--vary ssd.count=1..2000 --vary seed=1..2000", "over 1000000 points"),
+        ("--vary workload.requests=100,200 --vary workload.duration=1ms,2ms", "clears the first"),
+        (
+            "--vary workload.warmup=1ms --vary workload.requests=9 --zip workload.warmup,workload.requests",
+            "clears the first",
+        ),
         ("--vary ssd.count=1,2 --slurm -- --array=1", "cannot be passed"),
     ] {
         let errors =

@@ -13,6 +13,10 @@ use crate::measure::Settings;
 /// So many kinds of resource are doubled, of those that are at least this busy. The bottleneck always is.
 const BUSIEST: usize = 4;
 const LEAST_UTILISATION: f64 = 0.25;
+/// The words in which a bottleneck blames full buffers. They are no resource of the report, so nothing else shows it.
+const BLOCKED: &str = "full switch buffers";
+/// A buffer stops blocking only once it holds the bursts that meet at it, which one doubling seldom reaches.
+const BUFFER_GROWTH: f64 = 16.0;
 /// Options that cost something when they are not at their best value.
 const BEST: [(&str, &str, &str); 5] = [
     ("arch.buffers", "registered", "registered buffers"),
@@ -209,6 +213,14 @@ impl Proposer<'_> {
         }
         if (settings.get("arch.initiator"), settings.get("arch.route")) == (Some("cpu"), Some("peer")) {
             self.add(Purpose::ThroughHost, [text("arch.route=pinned")]);
+        }
+        if settings.get("arch.ordering") == Some("extra-read") {
+            self.add(Purpose::Other("no extra read"), [text("arch.ordering=read-back")]);
+        }
+        if report.bottleneck.reason.contains(BLOCKED) {
+            for key in ["net.port_buffer", "topology.port_buffer"] {
+                self.add(Purpose::Other("larger switch buffers"), [self.times(key, BUFFER_GROWTH)]);
+            }
         }
         for (key, best, words) in
             BEST.into_iter().filter(|(key, best, _)| settings.get(key).is_some_and(|value| value != *best))

@@ -7,7 +7,7 @@ mod file;
 mod output;
 mod plan;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -141,8 +141,12 @@ impl Figure {
                 }
             }
         }
-        for note in seen.into_iter().flat_map(|run| &reports[run]).flat_map(|report| &report.notes) {
-            self.notes.entry(note.code.to_string()).or_insert_with(|| (note.text.clone(), 0)).1 += 1;
+        for report in seen.into_iter().flat_map(|run| &reports[run]) {
+            // A run may have several notes of one code.
+            let mut codes = BTreeSet::new();
+            for note in report.notes.iter().filter(|note| codes.insert(&note.code)) {
+                self.notes.entry(note.code.clone()).or_insert_with(|| (note.text.clone(), 0)).1 += 1;
+            }
         }
     }
 }

@@ -139,6 +139,7 @@ impl Space {
         if let Some(entry) = option("zip") {
             zip_groups(&entry.items).iter().try_for_each(|names| space.zip(names, &entry.place))?;
         }
+        space.refuse_cleared_keys()?;
         space.lengths = vec![1; space.keys.len()];
         let mut count = 1f64;
         for key in space.keys.iter() {
@@ -165,6 +166,30 @@ impl Space {
                 let config = key.place.set(first.clone(), &key.name, text)?;
                 if Quantity::of(&key.name).is_none_or(|quantity| quantity.parse(text).is_err()) {
                     vary::check_spelling(&config)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A key that a later one clears would have a column of values that its points did not run with.
+    fn refuse_cleared_keys(&self) -> Result<(), Error> {
+        for (index, later) in self.keys.iter().enumerate() {
+            for earlier in &self.keys[..index] {
+                let clears = |text: &String| vary::clears(&later.name, text, &earlier.name);
+                let is_set = |text: &String| text.trim() != "unset";
+                let mut steps = earlier.values.texts.iter().zip(&later.values.texts);
+                // Zipped keys may take turns, each unset where the other has a value.
+                let is_cleared = later.values.given.iter().any(clears)
+                    && (earlier.axis != later.axis || steps.any(|(old, new)| is_set(old) && clears(new)));
+                if is_cleared {
+                    return Err(later.place.refuse(
+                        format!(
+                            "`{}` and `{}` are both varied, but the second clears the first",
+                            earlier.name, later.name
+                        ),
+                        "vary one, or zip them with `unset` in one where the other has a value",
+                    ));
                 }
             }
         }
@@ -278,6 +303,12 @@ mod tests {
             ..Request::default()
         };
         assert_eq!(points(table, &request), ["3 8 7", "3 8 8", "4 16 7", "4 16 8"]);
+    }
+
+    #[test]
+    fn keys_that_clear_each_other_may_take_turns_in_a_zip() {
+        let table = "[sweep]\nworkload.requests = '100,unset'\nworkload.duration = 'unset,1ms'\nzip = ['workload.requests', 'workload.duration']";
+        assert_eq!(points(table, &Request::default()), ["100 unset", "unset 1ms"]);
     }
 
     #[test]
