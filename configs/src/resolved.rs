@@ -45,6 +45,7 @@ impl Resolved {
 
     /// Simulates it, and shows each request to `observer`. The report is the same as from [`run`](Self::run).
     pub fn run_observed(&self, observer: &mut dyn Observer) -> Result<Report, Error> {
+        self.traces.check(observer)?;
         let mut report = simulate(&self.scenario, &self.traces, observer).map_err(|error| match error {
             SimError::Invalid(invalid) => refusal(&self.settings, &invalid),
             SimError::Trace(error) => Error::refused(error.0),

@@ -315,6 +315,33 @@ mod tests {
     }
 
     #[test]
+    fn damaged_rows_are_refused_with_a_line_or_have_values_above_zero() {
+        use rand::Rng;
+        let whole = "testbed,set,metric,value,role,source,format\n# µ\nm.toml,\"a=1,2\",iops,5,fit,x,1\n\nt,,bytes,1e3,,,1\n";
+        let pieces = [
+            "", ",", ";", "\t", "\"", "#", "\n", "\r", "\r\n", "\u{feff}", "µ", "-", "0", "e999", "NaN", "\0",
+        ];
+        let (mut random, mut accepted) = (gpuiosim_sim_core::random_stream(1, "rows"), 0);
+        for _ in 0..3000 {
+            let mut letters: Vec<_> = whole.chars().collect();
+            for _ in 0..random.random_range(1..4) {
+                let at = random.random_range(0..letters.len());
+                let end = letters.len().min(at + random.random_range(0..4));
+                letters.splice(at..end, pieces[random.random_range(0..pieces.len())].chars());
+            }
+            let text = String::from_iter(letters);
+            match parse(&text) {
+                Ok(rows) => {
+                    assert!(rows.0.iter().all(|row| row.value.is_finite() && row.value > 0.0), "{text:?}");
+                    accepted += 1;
+                }
+                Err(error) => assert!(error.contains("--> lab/rows.csv:"), "{error}\n{text:?}"),
+            }
+        }
+        assert!((100..2900).contains(&accepted), "{accepted}");
+    }
+
+    #[test]
     fn a_bad_row_is_refused_with_its_line() {
         for (row, problem) in [
             ("t,,iops,0,fit,x", "not a number above zero"),

@@ -1,37 +1,28 @@
 //! `explain`: what limits a run, and what relieving each limit would gain.
 
-use std::path::PathBuf;
+use gpuiosim_experiments::{Block, Explanation, Section, explain, save_explanation, set_options};
 
-use gpuiosim_experiments::{Block, Explanation, Section, explain, run_folder, save_explanation, set_options};
-
-use super::{Options, inform_of_folder};
+use super::{OneRun, inform_of_folder};
 use crate::console::{self, Failure};
 use crate::progress::meter;
 use crate::text::{Table, optional, percent, render, significant};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A TOML file, or a preset such as example/why-25-of-32
-    config: PathBuf,
     #[command(flatten)]
-    options: Options,
-    /// Also save the explanation, the run's report and plots, and a page in this folder
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
+    run: OneRun,
 }
 
 pub fn execute(arguments: &Arguments) -> Result<(), Failure> {
-    let config = arguments.options.load(&arguments.config)?;
-    let resolved = config.resolve()?;
-    let folder = arguments.out.as_ref().map(|path| run_folder(path, &resolved)).transpose()?;
+    let (config, resolved, folder) = arguments.run.prepare()?;
     let explanation = explain(&config, &resolved, &meter("Trying changes"))?;
     let sections = describe(&explanation);
     let printed =
-        console::print(&if arguments.options.json { explanation.to_json() } else { render(&sections) });
+        console::print(&if arguments.run.options.json { explanation.to_json() } else { render(&sections) });
     if let Some(folder) = folder {
         save_explanation(
             &folder,
-            (&format!("Explanation of {}", arguments.config.display()), &sections),
+            (&format!("Explanation of {}", arguments.run.config.display()), &sections),
             &resolved,
             &explanation,
         )?;

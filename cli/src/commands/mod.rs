@@ -14,12 +14,14 @@ pub mod show;
 pub mod sweep;
 pub mod validate;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use gpuiosim::{Config, Error, Report};
+use gpuiosim::{Config, Error, Report, Resolved};
+use gpuiosim_experiments::{Folder, run_folder};
 
-use crate::{console, text};
+use crate::console::{self, Failure};
+use crate::text;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -34,6 +36,28 @@ pub struct Options {
 impl Options {
     fn load(&self, name: impl AsRef<Path>) -> Result<Config, Error> {
         self.set.iter().try_fold(Config::load(name)?, |config, assignment| config.set(assignment))
+    }
+}
+
+/// The arguments of a command that is about one run.
+#[derive(clap::Args)]
+pub struct OneRun {
+    /// A TOML file, or a preset such as example/default
+    config: PathBuf,
+    #[command(flatten)]
+    options: Options,
+    /// Also save the results, the resolved config, plots and a page in this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+impl OneRun {
+    /// Refuses a bad config or folder before any work is done.
+    fn prepare(&self) -> Result<(Config, Resolved, Option<Folder>), Failure> {
+        let config = self.options.load(&self.config)?;
+        let resolved = config.resolve()?;
+        let folder = self.out.as_ref().map(|path| run_folder(path, &resolved)).transpose()?;
+        Ok((config, resolved, folder))
     }
 }
 

@@ -1,12 +1,11 @@
 //! `run`: one simulation.
 
-use std::path::PathBuf;
 use std::time::Instant;
 
 use gpuiosim::{Part, Report, StreamStats};
-use gpuiosim_experiments::{Block, Recording, Section, Window, report_json, run_folder, save_run};
+use gpuiosim_experiments::{Block, Recording, Section, Window, report_json, save_run};
 
-use super::{Options, dram_traffic, inform_of_folder, inform_of_time};
+use super::{OneRun, dram_traffic, inform_of_folder, inform_of_time};
 use crate::console::{self, Failure};
 use crate::job;
 use crate::text::{Table, grouped, optional, percent, rate, render, significant};
@@ -16,13 +15,8 @@ const BUSIEST: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A TOML file, or a preset such as example/default
-    config: PathBuf,
     #[command(flatten)]
-    options: Options,
-    /// Also save the report, the resolved config, plots and a page in this folder
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
+    run: OneRun,
     /// Also save requests.csv, with a row for each request
     #[arg(long, requires = "out")]
     requests: bool,
@@ -32,8 +26,7 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments) -> Result<(), Failure> {
-    let resolved = arguments.options.load(&arguments.config)?.resolve()?;
-    let folder = arguments.out.as_ref().map(|path| run_folder(path, &resolved)).transpose()?;
+    let (_, resolved, folder) = arguments.run.prepare()?;
     let mut recording = folder
         .as_ref()
         .map(|folder| Recording::new(folder, arguments.requests, arguments.timeline))
@@ -49,12 +42,12 @@ pub fn execute(arguments: &Arguments) -> Result<(), Failure> {
     inform_of_time(report.events, start);
     let sections = describe(&report);
     let printed =
-        console::print(&if arguments.options.json { report_json(&report) } else { render(&sections) });
+        console::print(&if arguments.run.options.json { report_json(&report) } else { render(&sections) });
     if let Some((folder, recording)) = folder.zip(recording) {
         recording.warning().iter().for_each(|warning| console::inform(warning));
         save_run(
             &folder,
-            (&format!("Run of {}", arguments.config.display()), &sections),
+            (&format!("Run of {}", arguments.run.config.display()), &sections),
             &resolved,
             &report,
             recording,

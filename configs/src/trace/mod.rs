@@ -14,12 +14,13 @@ mod tests;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use gpuiosim_models::{Op, Trace, TraceError, Traces};
+use gpuiosim_models::{Observer, Op, Trace, TraceError, Traces};
 use toml::Value;
 
 use crate::layer::Setting;
 use crate::resolved::Settings;
 use crate::source::Source;
+use crate::stack::ENDS;
 use crate::{Error, key, suggest};
 pub(crate) use detect::is_trace;
 use formats::{FORMATS, Format, Unit};
@@ -28,6 +29,9 @@ use replay::Replay;
 
 /// The version of our own CSV of requests that this release writes, and the newest that it reads.
 pub const CSV_FORMAT: u32 = 1;
+
+/// An observer is asked whether to stop after so many requests have been checked.
+const REQUESTS_PER_ASKING: usize = 4096;
 
 /// What a config says about reading a trace. The default leaves everything to the file.
 #[derive(Clone, Debug, Default)]
@@ -62,6 +66,8 @@ impl Options {
 pub(crate) struct TraceFiles {
     traces: BTreeMap<String, (PathBuf, Options)>,
     edges: Option<PathBuf>,
+    /// Whether the run may end before its traces do. A short window on a vast file must not wait for all of it.
+    ends_early: bool,
 }
 
 impl TraceFiles {
@@ -86,6 +92,10 @@ impl TraceFiles {
             }
             files.traces.insert(table.strip_prefix("stream.").unwrap_or("main").to_owned(), (path, options));
         }
+        let ends_with_its_trace =
+            |table: &str| ENDS.iter().all(|end| !settings.contains_key(&key::join(table, end)));
+        let tables = files.traces.keys().map(|stream| format!("stream.{stream}"));
+        files.ends_early = !tables.chain(["workload".to_owned()]).all(|table| ends_with_its_trace(&table));
         files.edges = settings
             .get_mut("workload.graph.edges")
             .map(|setting| anchor(setting, "edge list"))
@@ -95,6 +105,19 @@ impl TraceFiles {
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         self.traces.values().map(|(path, _)| path.as_path()).chain(self.edges.as_deref())
+    }
+
+    /// Reads through each trace that will be replayed whole, so that a bad line does not wait for the far slower replay.
+    pub fn check(&self, observer: &mut dyn Observer) -> Result<(), Error> {
+        for (path, options) in self.traces.values().filter(|_| !self.ends_early) {
+            for (count, request) in Recording::with(path, options)?.enumerate() {
+                request?;
+                if (count + 1).is_multiple_of(REQUESTS_PER_ASKING) && observer.wants_to_stop() {
+                    return Err(Error::failed("the run was stopped while its trace was being checked"));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn of(&self, stream: &str) -> Result<&(PathBuf, Options), Error> {

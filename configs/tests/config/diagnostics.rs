@@ -91,3 +91,15 @@ fn a_missing_empty_binary_or_huge_file_is_refused() {
     assert!(refusal(Files::new(&[("a.toml", "s\0e\0")]).load()).contains("is not text"));
     assert!(refusal(Files::new(&[("a.toml", &"#".repeat(2 << 20))]).load()).contains("too large"));
 }
+
+#[test]
+fn a_bad_line_deep_in_a_trace_is_refused_before_any_request_runs_unless_the_run_ends_first() {
+    // More lines than the replay reads ahead.
+    let lines: String = (0..20_000).map(|n| format!("{} 0 8 8 1\n", 10_000 * n)).collect();
+    let files =
+        Files::new(&[("a.toml", "workload.trace = 'a.trace'"), ("a.trace", &format!("{lines}oops\n"))]);
+    let (resolved, mut completed) = (files.load().unwrap().resolve().unwrap(), 0);
+    let error = resolved.run_observed(&mut |_: &gpuiosim_models::RequestRecord| completed += 1).unwrap_err();
+    assert!(completed == 0 && error.to_string().contains("a.trace:20001"), "{completed}: {error}");
+    assert!(with(files.load(), &["workload.duration=1ms"]).unwrap().run().is_ok());
+}

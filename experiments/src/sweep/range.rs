@@ -224,6 +224,47 @@ mod tests {
     }
 
     #[test]
+    fn a_range_of_random_parts_is_refused_or_gives_values_that_its_key_can_read() {
+        use rand::seq::IndexedRandom;
+        let keys = [
+            ("ssd.count", ""),
+            ("ssd.spare", ""),
+            ("workload.block_size", "KiB"),
+            ("ssd.latency", "us"),
+            ("nic.rate", "GB/s"),
+        ];
+        let numbers =
+            ["0", "1", "2", "3", "64", "0.5", "-1", "1e-320", "1e19", "1e308", "NaN", "inf", "", "µ", "."];
+        let (mut random, mut accepted) = (random_stream(1, "ranges"), 0);
+        for _ in 0..3000 {
+            let (key, unit) = *keys.choose(&mut random).unwrap();
+            // Half of the numbers are plain ones, so that many cases get past the parser.
+            let [from, to, step] = [(); 3].map(|()| {
+                let choices = if random.random() { &numbers[..5] } else { &numbers };
+                *choices.choose(&mut random).unwrap()
+            });
+            let spacings = [
+                String::new(),
+                ":log".to_owned(),
+                format!(":+{step}{unit}"),
+                format!(":x{step}"),
+                format!(":lin{step}"),
+                format!(":log{step}"),
+            ];
+            let text = format!("{from}{unit}..{to}{unit}{}", spacings.choose(&mut random).unwrap());
+            match values(key, &text, random.random::<bool>().then_some(4)) {
+                Ok(texts) => {
+                    let is_read = |text: &String| Quantity::of(key).unwrap().parse(text).is_ok();
+                    assert!(!texts.is_empty() && texts.iter().all(is_read), "{key}={text}: {texts:?}");
+                    accepted += 1;
+                }
+                Err(error) => assert!(error.to_string().contains(&format!("--> {text}")), "{error}"),
+            }
+        }
+        assert!((100..2900).contains(&accepted), "{accepted}");
+    }
+
+    #[test]
     fn samples_fall_one_to_a_stratum_in_an_order_of_their_keys_own() {
         let numbers = |key, text| {
             values(key, text, Some(20))
