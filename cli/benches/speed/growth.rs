@@ -48,6 +48,8 @@ pub fn benchmark(pairs: u32) -> Result<()> {
     let lengths = sets(["workload.requests=200000", "workload.requests=2000000"]);
     compare("ten times the requests", "1.1, and no more memory", "example/default", lengths, pairs)?;
     compare("256 drives over 4", "2", "example/default", sets(["", "ssd.count=256"]), pairs)?;
+    let same_queues = sets(["", "ssd.count=256 arch.queues=2"]);
+    compare("the same, with 512 queue pairs in both", "", "example/default", same_queues, pairs)?;
     let depths = sets(["workload.outstanding=1024", "workload.outstanding=262144 arch.registers=32"]);
     compare("262,144 outstanding over 1,024", "2", "example/default", depths, pairs)?;
     compare("ten times the trace", "no more memory", "example/default", traces.clone(), pairs)?;

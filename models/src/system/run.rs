@@ -11,7 +11,7 @@ use crate::event::Event;
 use crate::fabric::MemoryId;
 use crate::flash::Flash;
 use crate::job::Job;
-use crate::net::{Collective, Nic, Target};
+use crate::net::{Collective, CollectiveEvent, Nic, Target};
 use crate::nvme::{Controller, QueueId, ServedBy};
 use crate::request::Stage;
 use crate::world::World;
@@ -182,6 +182,11 @@ impl<'a> System<'a> {
             Event::Nic(nic, event) => self.nics[usize::from(nic)].handle(event, world),
             Event::Target(target, event) => self.targets[usize::from(target)].handle(event, world),
             Event::Collective(event) => {
+                // Between two all-reduces none of their events is to come, so they cannot hide a run that is stuck.
+                if matches!(event, CollectiveEvent::Start) && world.has_requests() && !world.agenda.has_work()
+                {
+                    return Err(self.stuck());
+                }
                 self.collective.as_mut().expect("only a collective has its events").handle(event, world)
             }
             Event::Copy(gpu, event) => {
@@ -209,8 +214,7 @@ impl<'a> System<'a> {
             }
             Event::WindowCloses => {
                 world.agenda.was_idle();
-                let has_requests = world.workload.sources.iter().any(|source| source.in_flight.level() > 0);
-                if has_requests && world.agenda.is_empty() {
+                if world.has_requests() && world.agenda.is_empty() {
                     return Err(self.stuck());
                 }
                 world.workload.outcome = Some(Ok(()));

@@ -27,6 +27,14 @@ fn a_lost_doorbell_ends_the_run_with_the_queue_by_name() {
 }
 
 #[test]
+fn an_all_reduce_that_goes_on_does_not_hide_a_lost_doorbell() {
+    let settings =
+        "arch.initiator='gpu' arch.route='peer' gpu.count=2 collective.size='1MiB' workload.duration='100s'";
+    let lost = run_losing(settings, |event| matches!(event, Event::Queue(_, QueueEvent::Submitted(_))));
+    assert!(matches!(lost, Err(SimError::Stuck(_))), "{lost:?}");
+}
+
+#[test]
 fn a_drive_that_never_finishes_is_named() {
     let error =
         run_losing("", |event| matches!(event, Event::Controller(_, ControllerEvent::Sent(..)))).unwrap_err();

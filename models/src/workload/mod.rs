@@ -85,6 +85,11 @@ impl World {
         self.workload.sources[source as usize].is_ready(self.now())
     }
 
+    /// Whether any request is in flight.
+    pub fn has_requests(&self) -> bool {
+        self.workload.sources.iter().any(|source| source.in_flight.level() > 0)
+    }
+
     /// Takes a source's next request, if it has one now.
     pub fn take_request(&mut self, index: u16) -> Option<RequestId> {
         let now = self.now();
