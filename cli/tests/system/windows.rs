@@ -16,6 +16,15 @@ fn a_closed_loop_warms_up_for_three_depths_however_short_its_window() {
 }
 
 #[test]
+fn a_window_that_catches_one_wave_gives_the_rate_that_its_latency_implies() {
+    let report = timed(&format!("{SLOW} workload.warmup=900us workload.duration=200us"));
+    assert_eq!(iops(&report), 40_000.0);
+    let implied = format!("imply {:.0} a second", 8e6 / mean_us(&report));
+    assert!(note(&report, "short-window").is_some_and(|text| text.contains(&implied)));
+    assert_near(mean_us(&report), 1_000.0, 0.02);
+}
+
+#[test]
 fn an_open_loop_warms_up_for_no_longer_than_its_window() {
     let report = timed("workload.rate=1000 workload.duration=5ms");
     assert_between(report.timeline.interval_us * report.timeline.iops.len() as f64, 9_800.0, 10_000.0);

@@ -10,6 +10,8 @@ use crate::{Note, Scenario, StreamStats, ssd};
 
 /// A timed window should hold at least so many times the depth in requests.
 const DEPTHS_PER_WINDOW: u64 = 10;
+/// A rate that differs by this share from the one that Little's law gives is far off.
+const FAR_OFF: f64 = 0.1;
 
 impl System<'_> {
     pub fn notes(&self, total: &StreamStats, readings: &Readings) -> Vec<Note> {
@@ -21,9 +23,14 @@ impl System<'_> {
         if total.all.requests == 0 {
             notes.push(Note::new("nothing-measured", "No request completed in the window. Make it longer."));
         } else if scenario.workload.duration.is_some() && total.all.requests < DEPTHS_PER_WINDOW * depth {
+            let implied = total.all.latency_us.mean.map(|us| depth as f64 / us * 1e6);
+            let implied = implied.filter(|iops| (iops / total.all.iops - 1.0).abs() > FAR_OFF);
             let text = format!(
-                "Only {} requests completed in the window, with {depth} in flight at its edges, so rates may be off by that many, and may even exceed a link's. Make it longer, or set `workload.precision`.",
-                total.all.requests
+                "Only {} requests completed in the window, with {depth} in flight at its edges, so rates may be off by that many, and may even exceed a link's.{} Make it longer, or set `workload.precision`.",
+                total.all.requests,
+                implied.map_or(String::new(), |iops| format!(
+                    " The depth and the mean latency imply {iops:.0} a second."
+                ))
             );
             notes.push(Note::new("short-window", text));
         }
