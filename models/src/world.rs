@@ -46,7 +46,7 @@ impl World {
     }
 
     /// The path between a device and a command's buffer. None if the buffer is in the device.
-    #[inline]
+    #[inline(always)]
     pub fn data_path(&self, device: Endpoint, queue: QueueId, command: RequestId) -> Option<Dma> {
         let spec = &self.queues[queue as usize].spec;
         match self.requests[command].buffer {

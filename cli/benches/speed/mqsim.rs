@@ -8,7 +8,8 @@ use std::process::Command;
 
 use crate::measure::{self, Result, Run};
 
-pub const REQUESTS: u64 = 500_000;
+/// So many that the noise in its set-up, a second or more, hardly counts.
+pub const REQUESTS: u64 = 1_000_000;
 
 const HOST: &str = "PCIe_Lane_Bandwidth=1 PCIe_Lane_Count=4 Enable_ResponseTime_Logging=false";
 

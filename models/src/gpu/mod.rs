@@ -208,7 +208,7 @@ impl Gpu {
     }
 
     /// The time that so many lanes of a warp take over `ops`, which join the queues at `now`.
-    #[inline]
+    #[inline(always)]
     pub fn run(&mut self, now: Time, sm: u32, lanes: u32, ops: Ops) -> Duration {
         let round_trips = ops.loads + ops.misses + ops.atomics;
         let accesses = round_trips + ops.stores;

@@ -61,6 +61,7 @@ impl Job {
         self.ranks.iter_mut().for_each(|rank| rank.idle_until(time, world));
     }
 
+    #[inline(never)]
     pub fn handle(&mut self, event: JobEvent, world: &mut World) {
         let index = match event {
             JobEvent::Served(batch) => self.rank_of[usize::from(world.workload.batches[batch].source)],

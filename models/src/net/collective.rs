@@ -178,6 +178,7 @@ impl Collective {
         );
     }
 
+    #[inline(never)]
     pub fn handle(&mut self, event: CollectiveEvent, world: &mut World) {
         match event {
             CollectiveEvent::Start => self.start(world),

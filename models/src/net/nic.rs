@@ -159,6 +159,7 @@ impl Nic {
         }
     }
 
+    #[inline(always)]
     fn send_message(&mut self, id: RequestId, world: &mut World) {
         self.messages += 1;
         let Request { queue, verb, .. } = world.requests[id];
@@ -202,6 +203,7 @@ impl Nic {
         }
     }
 
+    #[inline(always)]
     fn complete(&mut self, id: RequestId, world: &mut World) {
         let command = &mut world.requests[id];
         command.verb = Verb::Capsule;

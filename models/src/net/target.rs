@@ -166,6 +166,7 @@ impl Target {
         }
     }
 
+    #[inline(always)]
     fn respond(&mut self, id: RequestId, before: Duration, world: &mut World) {
         let command = &mut world.requests[id];
         command.verb = Verb::Response;
@@ -184,6 +185,7 @@ impl Target {
         self.opens += 1;
     }
 
+    #[inline(always)]
     fn build(&mut self, id: RequestId, queue: QueueId, work: Duration, world: &mut World) {
         let command = &world.requests[id];
         let core = match self.is_server(command) {
@@ -193,6 +195,7 @@ impl Target {
         self.build_on(core, id, queue, work, world);
     }
 
+    #[inline(always)]
     pub(super) fn build_on(
         &self,
         core: u32,

@@ -200,6 +200,7 @@ impl Controller {
     }
 
     /// Reads the command's PRP list, or a trim's range, if it has one.
+    #[inline(always)]
     fn fetch_list(&mut self, slot: u32, world: &mut World) {
         let Slot { command, queue, address, .. } = self.slots[slot];
         let request = &world.requests[command];
@@ -218,6 +219,7 @@ impl Controller {
         );
     }
 
+    #[inline(always)]
     fn execute(&mut self, slot: u32, world: &mut World) {
         let Slot { command, queue, .. } = self.slots[slot];
         let extra_cycles = self.files.as_mut().map_or(Cycles(0), |files| files.cycles(queue, world));
@@ -228,6 +230,7 @@ impl Controller {
         self.with_drive(world, |drive, port| drive.submit(command, port));
     }
 
+    #[inline(always)]
     fn complete(&mut self, slot: u32, world: &mut World) {
         let Slot { command, queue, .. } = self.slots[slot];
         self.slots.remove(slot);
@@ -277,6 +280,7 @@ impl ssd::Controller for Port<'_> {
         prefetch(&self.world.queues[slot.queue as usize]);
     }
 
+    #[inline(always)]
     fn send(&mut self, command: u32, bytes: u32) {
         let (data, address) = self.next_data(command, bytes);
         let setup = std::mem::take(&mut self.slots[command].setup);
@@ -307,6 +311,7 @@ impl ssd::Controller for Port<'_> {
         self.world.agenda.tell(Event::Controller(self.index, ControllerEvent::Done(command)));
     }
 
+    #[inline(always)]
     fn stage(&mut self, command: u32, stage: Stage, until: Time) {
         self.world.requests[self.slots[command].command].charge(stage, until);
     }

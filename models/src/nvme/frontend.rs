@@ -87,6 +87,7 @@ impl Frontend {
         0
     }
 
+    #[inline(always)]
     fn learn_tail(&mut self, id: QueueId, tail: u32, world: &mut World) {
         let queue = &mut world.queues[id as usize];
         let (was_empty, count) =
@@ -124,7 +125,7 @@ impl Frontend {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn fetch_entries(&mut self, id: QueueId, count: u32, world: &mut World) {
         let World { queues, fabric, agenda, .. } = world;
         let queue = &mut queues[id as usize];
@@ -160,6 +161,7 @@ impl Frontend {
     }
 
     /// Frees a command's slot.
+    #[inline(always)]
     pub fn release(&mut self, world: &mut World) {
         let was_full = self.slots.level() == u64::from(self.spec.slots);
         self.slots.lower(world.now(), 1);
@@ -175,6 +177,7 @@ impl Frontend {
     }
 
     /// Posts a completion, or holds it until the ring has room.
+    #[inline(always)]
     pub fn complete(&mut self, id: QueueId, command: RequestId, world: &mut World) {
         if world.queues[id as usize].device.blocked.is_empty() && Self::has_room(id, world) {
             self.post(id, command, world);
@@ -188,6 +191,7 @@ impl Frontend {
         queue.device.posted.wrapping_sub(queue.device.consumed) < queue.spec.depth - 1
     }
 
+    #[inline(never)]
     fn post_blocked(&mut self, id: QueueId, world: &mut World) {
         while Self::has_room(id, world)
             && let Some(command) = world.queues[id as usize].device.blocked.pop_front()
@@ -196,6 +200,7 @@ impl Frontend {
         }
     }
 
+    #[inline(always)]
     fn post(&mut self, id: QueueId, command: RequestId, world: &mut World) {
         let World { queues, fabric, agenda, .. } = world;
         let queue = &mut queues[id as usize];

@@ -120,6 +120,7 @@ impl QueuePair {
     }
 
     /// Writes an entry at the tail or, if the ring is full, keeps it until a completion makes room.
+    #[inline(always)]
     pub fn push(&mut self, command: RequestId) {
         if self.room() == 0 {
             self.full_waits += 1;
@@ -158,6 +159,7 @@ impl QueuePair {
     }
 
     /// Takes the completion at the head, if it is visible. Commands that waited move into the room that it reports.
+    #[inline(always)]
     pub fn consume(&mut self) -> Option<RequestId> {
         if self.unconsumed() == 0 {
             return None;
@@ -218,6 +220,7 @@ impl World {
     }
 
     /// Tells the device of every completion consumed so far. Says whether that took a store to the device.
+    #[inline(always)]
     pub fn ring_completion(&mut self, id: QueueId) -> bool {
         let queue = &mut self.queues[id as usize];
         // If the ring has room for all that can complete before the news arrives, its arrival changes nothing.

@@ -88,7 +88,7 @@ impl Firmware {
         Self { costs: *params, cores: Cores::new(params), dram: Pipe::new(params.dram_bandwidth) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn book(&mut self, now: Time, cycles: u64, dram_bytes: u64) -> Booking {
         let computed = self.cores.run(now, cycles);
         let carried = if dram_bytes == 0 { now } else { self.dram.carry(now, dram_bytes) };

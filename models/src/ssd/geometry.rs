@@ -101,7 +101,7 @@ impl Geometry {
         ((self.superblocks - self.reserve) * self.superblock_units) as f64 / self.logical_units as f64 - 1.0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn place(&self, address: u64) -> Place {
         let row = address / self.row_units;
         let group = ((address % self.row_units) as u32 / self.group_units as u32) as u8;

@@ -84,7 +84,7 @@ impl Addresses {
     }
 
     /// The first of `length` blocks, which must fit the region.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, length: u64, random: &mut RandomStream) -> u64 {
         let (blocks, here) = (self.blocks, self.next);
         let block = match &mut self.order {

@@ -95,6 +95,7 @@ impl World {
         self.requests[request].batch.map(|batch| &self.workload.batches[batch])
     }
 
+    #[inline(never)]
     pub(super) fn take_errand(&mut self, index: u16) -> Option<RequestId> {
         let (now, source) = (self.now(), &mut self.workload.sources[usize::from(index)]);
         let (batch, Access { offset, bytes }) = source.errands.pop_front()?;
@@ -111,6 +112,7 @@ impl World {
         Some(self.requests.insert(request))
     }
 
+    #[inline(never)]
     pub(super) fn finish_errand(&mut self, request: RequestId, id: BatchId) {
         let batch = &mut self.workload.batches[id];
         batch.left -= 1;

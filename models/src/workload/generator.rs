@@ -40,7 +40,7 @@ impl Generator {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self) -> TraceRecord {
         let time = Duration::ZERO;
         if self.flush_every == Some(self.unflushed) {

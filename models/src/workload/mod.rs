@@ -91,6 +91,7 @@ impl World {
     }
 
     /// Takes a source's next request, if it has one now.
+    #[inline(always)]
     pub fn take_request(&mut self, index: u16) -> Option<RequestId> {
         let now = self.now();
         let source = &mut self.workload.sources[index as usize];
@@ -114,6 +115,7 @@ impl World {
     }
 
     /// Has the source's initiator told when its next request is due, if that is still to come.
+    #[inline(always)]
     pub fn expect_arrival(&mut self, index: u16) {
         let source = &self.workload.sources[index as usize];
         let due = source.next_arrival().map(|time| time.max(source.starts));
@@ -123,6 +125,7 @@ impl World {
     }
 
     /// Hands a finished request to the application. Its last stretch of time goes to `stage`.
+    #[inline(always)]
     pub fn finish_request(&mut self, id: RequestId, stage: Stage) {
         let now: Time = self.now();
         let (request, workload) = (&mut self.requests[id], &mut self.workload);

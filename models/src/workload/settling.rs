@@ -61,7 +61,7 @@ impl Settling {
         MOST_REQUESTS / (precision * precision)
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn record(&mut self, now: Time, source: usize, bytes: u64, latency: Duration) -> Option<Window> {
         if let Some((until, left)) = &mut self.warm_up {
             *left = left.saturating_sub(1);

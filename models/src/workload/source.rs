@@ -98,6 +98,7 @@ impl Source {
     }
 
     /// Draws the next request. `arrival` gives its time from the gap drawn.
+    #[inline(always)]
     fn draw(&mut self, arrival: impl FnOnce(Duration) -> Duration) -> Result<(), TraceError> {
         let next = match &mut self.supply {
             _ if self.limit.requests == 0 => None,
@@ -140,6 +141,7 @@ impl Source {
     }
 
     /// Takes the request that is ready, and gives the time from which its latency counts.
+    #[inline(always)]
     pub(super) fn take(&mut self, now: Time) -> Result<(TraceRecord, Time), TraceError> {
         let record = self.next.expect("a request is ready");
         // A closed loop's first requests have been waiting since the launch.

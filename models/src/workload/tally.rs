@@ -40,7 +40,7 @@ impl Count {
 pub(crate) struct Tally([Count; 3]);
 
 impl Tally {
-    #[inline]
+    #[inline(always)]
     pub(super) fn record(&mut self, op: Op, requests: u64, bytes: u64, latency: Duration) {
         let (count, bytes) = match op {
             Op::Read => (&mut self.0[0], bytes),

@@ -136,6 +136,7 @@ impl Coarse {
     #[inline]
     pub fn give_back(&mut self, mut list: Vec<u32>) {
         list.clear();
-        self.spare.push(list);
+        // Lists go round the slots, so each would in time grow to the size of the largest crowd.
+        self.spare.extend((list.capacity() <= SLOTS / 2).then_some(list));
     }
 }

@@ -274,7 +274,7 @@ impl CpuInitiator {
         id
     }
 
-    #[inline]
+    #[inline(always)]
     fn ring_doorbells(&mut self, index: u32, world: &mut World) {
         while let Some(queue) = self.threads[index as usize].unrung.pop() {
             if world.ring_submission(queue) {
@@ -284,6 +284,7 @@ impl CpuInitiator {
     }
 
     /// Consumes a queue's completions on a thread's core, with one doorbell for them all.
+    #[inline(always)]
     fn reap(&mut self, queue: QueueId, index: u32, world: &mut World) {
         self.is_flagged[(queue - self.volume.first_queue) as usize] = false;
         let mut doorbells = 0;
@@ -304,6 +305,7 @@ impl CpuInitiator {
     }
 
     /// Hands a request whose commands are done to its thread. The thread `reaper` goes on by itself.
+    #[inline(always)]
     fn wake(&mut self, request: RequestId, reaper: u32, world: &mut World) {
         let index = world.requests[request].worker;
         if std::mem::take(&mut self.threads[index as usize].is_asleep) {

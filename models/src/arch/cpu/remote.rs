@@ -90,7 +90,7 @@ impl Remote {
 
 impl CpuInitiator {
     /// The next command of a request.
-    #[inline]
+    #[inline(always)]
     pub(super) fn piece(&self, request: &Request) -> Piece {
         let Request { op, offset, bytes, progress, .. } = *request;
         match self.remote.layout {

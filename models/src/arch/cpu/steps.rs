@@ -187,7 +187,7 @@ impl CpuInitiator {
     }
 
     /// Writes a command into its queue, and rings once the thread has a batch.
-    #[inline]
+    #[inline(always)]
     pub(super) fn submit(&mut self, thread: u32, command: RequestId, world: &mut World) {
         let queue = world.requests[command].queue;
         world.queues[queue as usize].push(command);
@@ -260,6 +260,7 @@ impl CpuInitiator {
     }
 
     /// Ends a request. If it is the last part of another, that one goes on.
+    #[inline(always)]
     pub(super) fn end(&mut self, thread: u32, id: RequestId, world: &mut World) -> Next {
         if world.requests[id].parent.is_none() {
             self.threads[thread as usize].in_flight -= 1;

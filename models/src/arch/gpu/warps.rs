@@ -104,7 +104,7 @@ impl Warps {
     }
 
     /// The time that so many lanes of a warp take over `ops`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run(&self, warp: u32, lanes: u32, ops: Ops, world: &mut World) -> Duration {
         world.gpus[self.spec.gpu].run(world.agenda.now(), self.warps[warp as usize].sm, lanes, ops)
     }
@@ -130,6 +130,7 @@ impl Warps {
     }
 
     /// A lane will be done at `time`.
+    #[inline(always)]
     pub(super) fn lane_done(&mut self, lane: u32, time: Time, world: &mut World) {
         let index = self.warp_of(lane);
         let warp = &mut self.warps[index as usize];

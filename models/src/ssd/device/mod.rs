@@ -113,7 +113,7 @@ impl Device {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn submit(&mut self, command: Command, to: &mut impl Controller) {
         // A core that finds data goes straight on to issue the read, and does not queue a second time.
         let units = self.units(&command);
@@ -219,7 +219,7 @@ impl Device {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn execute(&mut self, id: u32, to: &mut impl Controller) {
         let command = self.jobs[id as usize].command;
         match command.op {

@@ -18,7 +18,7 @@ struct Piece {
 }
 
 impl Device {
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&mut self, command: &Command, to: &mut impl Controller) {
         let id = command.id;
         let range = command.offset..command.offset + u64::from(command.bytes);
@@ -35,7 +35,7 @@ impl Device {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_for_host(&mut self, command: u32, range: Range<u64>, to: &mut impl Controller) {
         let in_dram = self.read_range(range, |bytes| Reader::Host { command, bytes }, to).in_dram;
         if in_dram > 0 {
@@ -43,6 +43,7 @@ impl Device {
         }
     }
 
+    #[inline(never)]
     fn read_through_read_ahead(&mut self, id: u32, range: Range<u64>, to: &mut impl Controller) {
         let row_bytes = self.row_bytes();
         for row in range.start / row_bytes..range.end.div_ceil(row_bytes) {
@@ -58,6 +59,7 @@ impl Device {
         }
     }
 
+    #[inline(never)]
     fn read_row_ahead(&mut self, row: u64, to: &mut impl Controller) {
         if self.read_ahead.as_ref().is_some_and(|ahead| ahead.has(row)) {
             return;
@@ -76,6 +78,7 @@ impl Device {
         }
     }
 
+    #[inline(never)]
     pub(super) fn arrived_ahead(&mut self, row: u64, to: &mut impl Controller) {
         let waiters = self.read_ahead.as_mut().map(|ahead| ahead.arrived(row)).unwrap_or_default();
         for (command, bytes) in waiters {
@@ -87,7 +90,7 @@ impl Device {
     }
 
     /// Sends the dies for the logical bytes in `range` that they hold.
-    #[inline]
+    #[inline(always)]
     fn read_range(
         &mut self,
         range: Range<u64>,
@@ -134,7 +137,7 @@ impl Device {
             && !address.is_multiple_of(self.geometry.group_units)
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_piece(&mut self, piece: Piece, reader: impl Fn(u32) -> Reader, to: &mut impl Controller) {
         let Range { start, end } = piece.bytes;
         let lead = (piece.address * self.geometry.unit_bytes + start) % self.codeword;
@@ -142,7 +145,7 @@ impl Device {
     }
 
     /// Reads the codewords that hold `bytes` from the row of `address`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn read_medium(&mut self, address: u64, bytes: u64, reader: Reader, to: &mut impl Controller) {
         let costs = &self.firmware.costs;
         let issue = costs.flash_interface.0;
@@ -165,6 +168,7 @@ impl Device {
         self.geometry.row_units * self.geometry.unit_bytes
     }
 
+    #[inline(never)]
     fn copy_out(&mut self, command: u32, bytes: u32, to: &mut impl Controller) {
         let copied = self.firmware.book(to.now(), 0, bytes.into()).ready;
         to.schedule(copied, DriveEvent::Device(DeviceEvent::Copied { command, bytes }));
@@ -177,7 +181,7 @@ impl Device {
         to.send(command, bytes);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn send_sensed(&mut self, command: u32, bytes: u32, read: &Read, to: &mut impl Controller) {
         if self.is_last_part(command, bytes) {
             to.stage(command, Stage::Firmware, read.booking.computed);

@@ -18,6 +18,7 @@ struct HostPart {
 }
 
 impl Device {
+    #[inline(never)]
     pub(super) fn admit(&mut self, command: u32, to: &mut impl Controller) {
         self.blocked.push_back(command);
         self.admit_blocked(to);
@@ -42,6 +43,7 @@ impl Device {
         to.schedule(buffered, DriveEvent::Device(DeviceEvent::Buffered { command }));
     }
 
+    #[inline(never)]
     pub(super) fn place_write(&mut self, id: u32, to: &mut impl Controller) {
         let command = self.jobs[id as usize].command;
         let units = self.units(&command);
@@ -150,6 +152,7 @@ impl Device {
     }
 
     /// One of the things that a program waits for has come.
+    #[inline(never)]
     pub(super) fn supply(&mut self, id: u32, to: &mut impl Controller) {
         let program = &mut self.buffer.programs[id];
         program.awaited -= 1;
@@ -158,6 +161,7 @@ impl Device {
         }
     }
 
+    #[inline(never)]
     pub(super) fn programmed(&mut self, program: u32, to: &mut impl Controller) {
         self.buffer.finish(program, |flush| {
             to.stage(flush, Stage::Media, to.now());
@@ -180,6 +184,7 @@ impl Device {
     }
 
     /// Only whole units lose their data.
+    #[inline(never)]
     pub(super) fn trim(&mut self, command: &Command, to: &mut impl Controller) {
         if let Some(ftl) = &mut self.ftl {
             let (unit_bytes, end) = (self.geometry.unit_bytes, command.offset + u64::from(command.bytes));
@@ -188,6 +193,7 @@ impl Device {
         to.complete(command.id);
     }
 
+    #[inline(never)]
     pub(super) fn flush(&mut self, command: u32, to: &mut impl Controller) {
         if !self.power_loss_protection {
             self.translate(HostPart::default(), to, Ftl::pad);

@@ -55,7 +55,7 @@ impl Channels {
     }
 
     /// Takes sensed data. Gives its time on the bus, and the time at which it has been decoded.
-    #[inline]
+    #[inline(always)]
     pub fn unload(&mut self, channel: u32, now: Time, bytes: u64) -> (Range<Time>, Time) {
         let channel = &mut self.channels[channel as usize];
         channel.unloading += 1;
@@ -67,7 +67,7 @@ impl Channels {
     }
 
     /// Whether a die's commands must wait for data. If so, `release` will name the die.
-    #[inline]
+    #[inline(always)]
     pub fn holds(&mut self, channel: u32, die: u32) -> bool {
         let channel = &mut self.channels[channel as usize];
         let holds = self.data_first && channel.unloading > 0;

@@ -16,6 +16,7 @@ impl Nand {
     }
 
     /// Sends the next page of the first program, or queues the program once the die has them all.
+    #[inline(never)]
     pub(super) fn load_page(&mut self, index: u32, to: &mut impl Controller) {
         let die = &mut self.dies[index as usize];
         let load = &mut die.loads[0];
@@ -34,6 +35,7 @@ impl Nand {
         self.advance(index, to);
     }
 
+    #[inline(never)]
     pub(super) fn start_chore(&mut self, index: u32, to: &mut impl Controller) {
         let die = &mut self.dies[index as usize];
         let resuming = if die.has_suspended() { self.params.resume_time } else { Duration::ZERO };
@@ -52,6 +54,7 @@ impl Nand {
     }
 
     /// Suspends the running chore at the end of its current pulse, unless it would end sooner by itself.
+    #[inline(never)]
     pub(super) fn suspend_for_reads(&mut self, index: u32, to: &mut impl Controller) {
         let die = &mut self.dies[index as usize];
         let Some(running) = &mut die.running else { return };
@@ -76,6 +79,7 @@ impl Nand {
         }
     }
 
+    #[inline(never)]
     pub(super) fn stop_chore(&mut self, index: u32, to: &mut impl Controller) -> Option<Finished> {
         let die = &mut self.dies[index as usize];
         let running = die.running.filter(|running| running.stops == to.now())?;

@@ -147,7 +147,7 @@ impl Die {
     }
 
     /// Stands in for `settle` before a change to the reads. With no chore about, each is counted when it ends.
-    #[inline]
+    #[inline(always)]
     pub fn settle_for_read(&mut self, now: Time, sensed_by: Option<u8>) {
         if self.chores > 0 {
             self.settle(now);

@@ -96,7 +96,7 @@ impl Nand {
     }
 
     /// Queues a read, which cannot start before its booking is ready.
-    #[inline]
+    #[inline(always)]
     pub fn read(
         &mut self,
         place: Place,
@@ -164,7 +164,7 @@ impl Nand {
         Some(command)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn handle(&mut self, event: NandEvent, to: &mut impl Controller) -> Option<Finished> {
         match event {
             NandEvent::Sensed { read } => {
@@ -197,7 +197,7 @@ impl Nand {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn sense_time(&mut self, place: Place) -> Duration {
         let times = &self.params.read_times;
         let once = match place.page_type {
@@ -213,7 +213,7 @@ impl Nand {
         time
     }
 
-    #[inline]
+    #[inline(always)]
     fn unload(&mut self, die: u32, group: u8, read: u32, to: &mut impl Controller) {
         let record = &mut self.reads[read];
         record.sensed = to.now();
@@ -223,7 +223,7 @@ impl Nand {
     }
 
     /// Starts whatever may start on a die that has been settled.
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, index: u32, to: &mut impl Controller) {
         let die = &mut self.dies[index as usize];
         if die.is_running_a_chore() {

@@ -71,6 +71,7 @@ impl SharedQueues {
         &mut self.queues[queue as usize].cursors[ring as usize]
     }
 
+    #[inline(always)]
     pub(super) fn mark(&mut self, index: u32, ring: Ring, warps: &mut Warps, world: &mut World) {
         let lane = self.lanes[index as usize];
         let cursor = self.cursor(lane.queue, ring);
@@ -162,6 +163,7 @@ impl SharedQueues {
     }
 
     /// The time that a holder takes over `ops`, whose atomics are on marks in one page.
+    #[inline(always)]
     fn run_on_marks(&self, holder: u32, page: u32, ops: Ops, warps: &Warps, world: &mut World) -> Duration {
         let sm = warps.warp_of(holder) % world.gpus[warps.spec.gpu].sm_count();
         let is_near = half_of(sm) == half_of(page);

@@ -124,13 +124,14 @@ impl SharedQueues {
     }
 
     /// The time that so many lanes, from `first`, take over `ops`.
-    #[inline]
+    #[inline(always)]
     fn run(&self, first: u32, lanes: u32, ops: Ops, warps: &Warps, world: &mut World) -> Duration {
         let round_trips = ops.loads + ops.misses + ops.atomics + ops.fences;
         warps.run(warps.warp_of(first), lanes, ops, world) + self.step * round_trips.into()
     }
 
     /// A lane ends a phase at `time`. Gives the lanes that go on, and when. A lane on the extra read is by itself.
+    #[inline(always)]
     fn rejoin(&mut self, index: u32, time: Time, warps: &Warps) -> (std::ops::Range<u32>, Time) {
         let (lane, warp) = (&self.lanes[index as usize], warps.warp_of(index));
         if !self.variant.lockstep || lane.queued != lane.command {
@@ -172,6 +173,7 @@ impl SharedQueues {
     }
 
     /// A lane starts to poll at `since`.
+    #[inline(always)]
     fn park(&mut self, index: u32, phase: Phase, since: Time, warps: &Warps, world: &mut World) {
         let lane = &mut self.lanes[index as usize];
         (lane.phase, lane.since, lane.changes_at) = (phase, since, None);
