@@ -9,6 +9,8 @@ mod formats;
 #[cfg(target_os = "linux")]
 #[path = "commands/limits.rs"]
 mod limits;
+#[path = "commands/stored.rs"]
+mod stored;
 #[path = "commands/sweeps.rs"]
 mod sweeps;
 #[path = "commands/validation.rs"]
