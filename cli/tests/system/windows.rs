@@ -31,6 +31,16 @@ fn an_open_loop_warms_up_for_no_longer_than_its_window() {
 }
 
 #[test]
+fn a_trace_that_is_shorter_than_three_depths_does_not_hold_up_the_warm_up() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("untimed.csv");
+    std::fs::write(&path, format!("op,offset,bytes\n{}", "read,0,4096\n".repeat(16))).unwrap();
+    let config = Config::load("example/default").unwrap().set(&format!("workload.trace={}", path.display()));
+    let report = with(config, &format!("{BARE} {SLOW} workload.duration=1500us")).unwrap().run().unwrap();
+    assert_eq!((report.total.all.requests, report.total.all.elapsed_us), (8, 1_500.0));
+}
+
+#[test]
 fn a_stream_that_runs_out_is_measured_up_to_its_own_end() {
     let report = timed(&format!("{SLOW} workload.requests=80 stream.b.requests=800 stream.b.outstanding=8"));
     let [short, long] = ["main", "b"].map(|name| &report.streams[name].all);

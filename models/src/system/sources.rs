@@ -111,7 +111,11 @@ pub(super) fn workload(
         if tenant.params.is_open_loop() { WARM_UP_ARRIVALS } else { WARM_UP_DEPTHS * tenant.depth() }
     };
     // A closed loop starts as one wave, and a window that opened inside it would measure that.
-    let lasts = |tenant: &&Tenant| tenant.stream == Scenario::MAIN || !tenant.params.has_an_end();
+    // The warm-up cannot insist on requests that may never come. The `duration` of `main` is the window, and no end.
+    let lasts = |tenant: &&Tenant| match tenant.stream {
+        Scenario::MAIN => tenant.params.trace.is_none(),
+        _ => !tenant.params.has_an_end(),
+    };
     let needed: u64 =
         tenants.iter().filter(lasts).filter(|tenant| !tenant.params.is_open_loop()).map(warm_up).sum();
     let warm_up = tenants.iter().map(warm_up).sum();

@@ -59,7 +59,7 @@ pub(crate) struct WorkloadParams {
     pub duration: Option<Duration>,
     /// Measure until the standard error of every stream's mean latency is at most this share of it, such as 0.01. The warm-up lasts for three times the depth in requests, and at least for `warmup`. Only `[workload]` can set it.
     pub precision: Option<f64>,
-    /// Time before a timed run starts to measure. Without it: until three times the depth in requests have completed or, in an open loop, until 100 have or `duration` has passed.
+    /// Time before a timed run starts to measure. Without it: until three times the depth in requests have completed (100 in an open loop). An open loop or a trace waits at most `duration`.
     pub warmup: Option<Duration>,
     /// CPU threads of this stream. Without it, `arch.threads`.
     pub threads: Option<u32>,
