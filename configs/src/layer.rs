@@ -12,6 +12,7 @@ use crate::schema::{self, Node, Shape};
 use crate::source::{self, Source};
 use crate::stack::ENDS;
 use crate::vary::{SWEEP, SweepEntry};
+use crate::version::Newer;
 use crate::{Error, key, presets, value, with_preset};
 
 /// The version of the config layout that this release writes, and the newest that it reads.
@@ -204,10 +205,11 @@ fn name_in(dotted: &str, value: &Value) -> Result<String, Error> {
 }
 
 fn check_format(format: &Value) -> Result<(), Error> {
+    if let Some(newer) = format.as_integer().and_then(|format| Newer::of(format as f64, FORMAT as u32)) {
+        return Err(Error::refused(format!("this config {}", newer.problem)).help(newer.help));
+    }
     match format.as_integer() {
         Some(1..=FORMAT) => Ok(()),
-        Some(newer) if newer > FORMAT => Err(Error::refused(format!("this config is in format {newer}"))
-            .help(format!("this release reads up to format {FORMAT}: use a newer gpuiosim"))),
         _ => Err(Error::refused(format!("`format` cannot be `{format}`"))
             .help(format!("use {FORMAT}, or leave it out"))),
     }

@@ -34,5 +34,5 @@ pub use report::{
 };
 pub use request::Op;
 pub use scenario::{Devices, Invalid, Scenario, Unused};
-pub use system::{Relief, SimError, Step, resource_kind, simulate};
+pub use system::{FULL_BUFFERS, Relief, SimError, Step, resource_kind, simulate};
 pub use workload::{NoTraces, Trace, TraceError, TraceRecord, TracedRequest, Traces, stage_names};

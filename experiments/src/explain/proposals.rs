@@ -4,7 +4,7 @@ use std::fmt;
 
 use gpuiosim_configs::vary::Quantity;
 use gpuiosim_configs::{Resolved, vary};
-use gpuiosim_models::{Relief, Report, Step, resource_kind};
+use gpuiosim_models::{FULL_BUFFERS, Relief, Report, Step, resource_kind};
 
 use super::{Change, WORTHWHILE};
 use crate::Measure;
@@ -13,8 +13,6 @@ use crate::measure::Settings;
 /// So many kinds of resource are doubled, of those that are at least this busy. The bottleneck always is.
 const BUSIEST: usize = 4;
 const LEAST_UTILISATION: f64 = 0.25;
-/// The words in which a bottleneck blames full buffers. They are no resource of the report, so nothing else shows it.
-const BLOCKED: &str = "full switch buffers";
 /// A buffer stops blocking only once it holds the bursts that meet at it, which one doubling seldom reaches.
 const BUFFER_GROWTH: f64 = 16.0;
 /// Options that cost something when they are not at their best value.
@@ -217,7 +215,7 @@ impl Proposer<'_> {
         if settings.get("arch.ordering") == Some("extra-read") {
             self.add(Purpose::Other("no extra read"), [text("arch.ordering=read-back")]);
         }
-        if report.bottleneck.reason.contains(BLOCKED) {
+        if report.bottleneck.reason.contains(FULL_BUFFERS) {
             for key in ["net.port_buffer", "topology.port_buffer"] {
                 self.add(Purpose::Other("larger switch buffers"), [self.times(key, BUFFER_GROWTH)]);
             }

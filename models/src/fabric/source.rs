@@ -23,7 +23,7 @@ pub(crate) struct Transfer {
     pub delivered: Option<Event>,
 }
 
-/// What is left of a transfer, or of the completions for some read requests.
+/// A transfer, or the completions for some read requests.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Outgoing {
     pub route: RouteId,

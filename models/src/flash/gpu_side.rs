@@ -175,7 +175,7 @@ impl Flash {
             let (own, leader) =
                 (part.extent, *side.misses.entry(part.global().offset / self.params.page.0).or_insert(id));
             let coming = self.parts[leader].extent;
-            if leader != id && coming.offset <= own.offset && own.end() <= coming.end() {
+            if leader != id && coming.covers(own) {
                 return self.ride(leader, id);
             }
         }

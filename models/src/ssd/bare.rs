@@ -35,6 +35,10 @@ impl Extent {
         self.offset + u64::from(self.bytes)
     }
 
+    pub fn covers(self, inner: Self) -> bool {
+        self.offset <= inner.offset && inner.end() <= self.end()
+    }
+
     /// The least extent around it that starts and ends at multiples of `step`.
     pub fn widened(self, step: u64) -> Self {
         let offset = self.offset / step * step;

@@ -27,6 +27,7 @@ mod verdict;
 
 pub(crate) use machine::Machine;
 pub use relief::{Relief, Step, resource_kind};
+pub use verdict::FULL_BUFFERS;
 
 use crate::{Invalid, Observer, Report, Scenario, TraceError, Traces};
 use run::System;

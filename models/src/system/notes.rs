@@ -81,12 +81,7 @@ impl System<'_> {
     }
 
     fn note_demand(&self, stream: &str, notes: &mut Vec<Note>) {
-        let own = || {
-            self.tenants
-                .iter()
-                .zip(&self.world.workload.sources)
-                .filter(|(tenant, _)| tenant.stream == stream)
-        };
+        let own = || self.sources_of(stream);
         let table = Scenario::stream_table(stream);
         let lag = own().filter_map(|(_, source)| self.lag(source)).max();
         if let Some(lag) = lag {
@@ -95,10 +90,7 @@ impl System<'_> {
             );
             notes.push(Note::new("overloaded", text));
         }
-        let ended_early = |(tenant, source): (&Tenant, &Source)| {
-            !tenant.takes_errands && source.is_finished() && source.last_completion < self.opened.0
-        };
-        if own().all(ended_early) {
+        if self.end_of(stream).is_some_and(|end| end < self.opened.0) {
             let text = format!(
                 "`{table}` ended in the warm-up, so none of it is measured. Give it more to do, or set `workload.warmup`."
             );

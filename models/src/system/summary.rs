@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use gpuiosim_sim_core::{Duration, Readings};
+use gpuiosim_sim_core::{Duration, Readings, Time};
 
 use super::run::System;
 use super::tenants::Tenant;
 use crate::arch::InitiatorKind;
 use crate::request::Stage;
-use crate::workload::Tally;
+use crate::workload::{Source, Tally};
 use crate::{CacheStats, Cost, JobStats, Report, Setup, StreamStats, ssd};
 
 const SECONDS_PER_DAY: f64 = 86_400.0;
@@ -88,16 +88,21 @@ impl System<'_> {
 
     /// The window, up to a stream's last completion if it has run out.
     fn own_window(&self, stream: &str) -> Duration {
-        let own = self
-            .tenants
+        self.end_of(stream).unwrap_or(self.world.now()).since(self.opened.0)
+    }
+
+    pub(super) fn sources_of(&self, stream: &str) -> impl Iterator<Item = (&Tenant<'_>, &Source)> {
+        self.tenants
             .iter()
             .zip(&self.world.workload.sources)
-            .filter(|(tenant, _)| tenant.stream == stream);
-        let ends = own.map(|(tenant, source)| match source.is_finished() && !tenant.takes_errands {
-            true => source.last_completion,
-            false => self.world.now(),
-        });
-        ends.max().unwrap_or_default().since(self.opened.0)
+            .filter(move |(tenant, _)| tenant.stream == stream)
+    }
+
+    /// A stream's last completion, if it has run out. An application may always ask for more.
+    pub(super) fn end_of(&self, stream: &str) -> Option<Time> {
+        self.sources_of(stream).try_fold(Time::ZERO, |end, (tenant, source)| {
+            (source.is_finished() && !tenant.takes_errands).then(|| end.max(source.last_completion))
+        })
     }
 
     fn stats(&self, window: Duration, includes: impl Fn(&Tenant) -> bool) -> StreamStats {

@@ -8,6 +8,8 @@ use crate::fabric::BLOCKED;
 use crate::workload::Source;
 use crate::{Bottleneck, JobStats, Resource, percent};
 
+/// The words in which a bottleneck's reason blames buffers. They are no resource of the report, so nothing else shows it.
+pub const FULL_BUFFERS: &str = "full switch buffers";
 /// A resource this busy is full. One that is only nearly full is the limit if nothing is full.
 const FULL: f64 = 0.92;
 const NEARLY_FULL: f64 = 0.8;
@@ -146,7 +148,7 @@ impl System<'_> {
         }
         if let Some(used) = busiest(false).filter(|_| is_blocked) {
             let reason = format!(
-                "utilisation is only {} at {}, but full switch buffers hold up the traffic behind them",
+                "utilisation is only {} at {}, but {FULL_BUFFERS} hold up the traffic behind them",
                 percent(used.share),
                 used.what
             );

@@ -38,10 +38,6 @@ fn by_page(extent: Extent) -> impl Iterator<Item = Extent> {
     })
 }
 
-fn covers(outer: Extent, inner: Extent) -> bool {
-    outer.offset <= inner.offset && inner.end() <= outer.end()
-}
-
 /// Adds an extent to the last run if it follows on, and otherwise as a new one.
 fn add_to_runs(runs: &mut Vec<Extent>, extent: Extent, longest: u32) {
     match runs.last_mut() {
@@ -94,7 +90,7 @@ impl HostCache {
         }
         let missing = || misses.iter().flat_map(|&run| by_page(run));
         let is_coming = |part: Extent| {
-            self.coming.get(&(part.offset / PAGE_BYTES)).is_some_and(|coming| covers(coming.0, part))
+            self.coming.get(&(part.offset / PAGE_BYTES)).is_some_and(|coming| coming.0.covers(part))
         };
         let waits = missing().all(is_coming);
         for part in missing() {
@@ -151,7 +147,7 @@ impl HostCache {
         for part in by_page(run) {
             self.pages.fill(part);
             if let Entry::Occupied(coming) = self.coming.entry(part.offset / PAGE_BYTES)
-                && covers(part, coming.get().0)
+                && part.covers(coming.get().0)
             {
                 waiters.append(&mut coming.remove().1);
             }
