@@ -9,13 +9,18 @@
 //! ```
 
 use gpuiosim::Op;
-use gpuiosim::extend::{self, Bytes, Counters, Layer, LayerContext, LayerIo, WorkCost};
+use gpuiosim::extend::{
+    self, Bandwidth, Bytes, Counters, Duration, Layer, LayerContext, LayerIo, Meter, WorkCost,
+};
 
 const DEFAULTS: &str = r#"
 sector = "4KiB"          # choice
 cpu_cycles = 1.0         # assumption: AES-XTS with AES-NI
 gpu_instructions = 1.0   # assumption: 32 for each byte, over 32 lanes
 "#;
+
+/// `explain` doubles the key of a meter's own name, here `engine`.
+const ENGINE: Meter = Meter::server("engine", "the inline crypto engine");
 
 /// A block cipher that takes each sector by itself, as XTS does. The data keeps its size.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
@@ -29,6 +34,8 @@ struct Encryption {
     /// Instructions of a warp for each byte, where the data is in GPU memory.
     #[schemars(range(min = 0.0, max = 1e4))]
     gpu_instructions: f64,
+    /// The rate of an inline engine, which then does the work in place of cores and warps.
+    engine: Option<Bandwidth>,
     #[serde(skip)]
     sectors: u64,
 }
@@ -46,11 +53,14 @@ impl Encryption {
 
     fn cipher(&mut self, io: &LayerIo, stack: &mut LayerContext) {
         let (sectors, each) = (self.sectors_of(io).1, |per_byte: f64| (per_byte * self.size() as f64) as u64);
-        stack.process(
-            io,
-            sectors,
-            WorkCost { cpu_cycles: each(self.cpu_cycles), gpu_instructions: each(self.gpu_instructions) },
-        );
+        let cost =
+            WorkCost { cpu_cycles: each(self.cpu_cycles), gpu_instructions: each(self.gpu_instructions) };
+        match self.engine {
+            Some(rate) => {
+                stack.occupy(io, ENGINE, Duration::from_secs((sectors * self.size()) as f64 / rate.0))
+            }
+            None => stack.process(io, sectors, cost),
+        }
         self.sectors += sectors;
     }
 }

@@ -26,7 +26,7 @@ gpu_instructions = 50 # assumption
 #[serde(deny_unknown_fields)]
 struct StridePrefetch {
     /// How many reads it keeps ahead.
-    #[schemars(range(max = 1024))]
+    #[schemars(range(max = 1024), extend("what_if" = "double", "tune" = [2, 8, 32]))]
     distance: u32,
     /// What a lookup costs a CPU thread.
     cpu_cycles: u32,

@@ -31,4 +31,4 @@ pub use gpuiosim_models::extend::{
     Superblock, WorkCost, register_collection, register_eviction, register_layer, register_queue_protocol,
     violations,
 };
-pub use gpuiosim_sim_core::{Bytes, Duration, Time};
+pub use gpuiosim_sim_core::{Bandwidth, Bytes, Duration, Meter, Time};

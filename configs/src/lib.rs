@@ -28,6 +28,7 @@ mod sweep_entry;
 mod syntax;
 mod text;
 mod trace;
+pub mod trials;
 mod unused;
 mod value;
 pub mod vary;

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use gpuiosim_models::{Note, Report, Scenario, resource_kind};
+use gpuiosim_models::{Note, Report, Scenario};
 use gpuiosim_sim_core::Bytes;
 
 use crate::origin::IMPORTED;
@@ -29,15 +29,6 @@ const TUNING: &str = "batch bounce_buffers buffers cache cache_start cufile_call
     request_size shared stack staging startup step stripe threads";
 static DEFAULTS: LazyLock<Settings> =
     LazyLock::new(|| Stacked::new(&[]).map(|base| base.settings).unwrap_or_default());
-
-/// Resources whose limit is a cost, and the keys that may hold it. Any other is limited by the key that relieves it.
-const COSTS: [(&str, &[&str]); 5] = [
-    ("ssd.cores", &["ssd.firmware.host_interface", "ssd.nvme.name_lookup"]),
-    ("ssd.dies", &["ssd.dies_per_channel", "ssd.nand.read_times", "ssd.nand.program_time"]),
-    ("host.cores", &["host.STACK.submit", "host.cufile", "host.page_insert"]),
-    ("target.cores", &["arch.objects.request", "arch.files.server", "host.tcp_message", "host.spdk.submit"]),
-    ("files.metadata_threads", &["arch.files.open"]),
-];
 
 /// A config's values with their origins, and what the models make of them.
 #[derive(Clone, Copy, Debug)]
@@ -188,8 +179,12 @@ fn validation_note(subject: &Subject, report: &Report) -> Option<Note> {
 
 fn assumed_limit(inputs: Inputs, report: &Report) -> Option<Note> {
     let (resource, unused) = (&report.bottleneck.resource, UnusedKeys::of(inputs.scenario));
-    let relieving: Vec<_> =
-        inputs.scenario.what_ifs(resource).into_iter().flat_map(|what_if| what_if.keys).collect();
+    let relieving: Vec<_> = inputs
+        .scenario
+        .what_ifs(&report.limits, resource)
+        .into_iter()
+        .flat_map(|what_if| what_if.keys)
+        .collect();
     let stack = inputs.settings.get("arch.stack").and_then(Setting::text).unwrap_or_default();
     // A drive of a further type has its keys in that type's table, as its what-ifs have.
     let table = relieving
@@ -198,9 +193,9 @@ fn assumed_limit(inputs: Inputs, report: &Report) -> Option<Note> {
         .map(|key| key.splitn(3, '.').take(2).collect::<Vec<_>>().join("."));
     let own =
         |dotted: &&str| dotted.replacen("ssd", table.as_deref().unwrap_or("ssd"), 1).replace("STACK", stack);
-    let mut keys = match COSTS.iter().find(|(kind, _)| *kind == resource_kind(resource)) {
-        Some((_, keys)) => keys.iter().map(own).collect(),
-        None => relieving.clone(),
+    let mut keys = match report.limits.rests_on(resource) {
+        [] => relieving.clone(),
+        keys => keys.iter().map(own).collect(),
     };
     let is_idle = |dotted: &str| {
         dotted.ends_with("read_times") && report.total.read.requests == 0

@@ -137,6 +137,17 @@ impl Node {
         }
     }
 
+    /// The keys in this table, and in those inside it, that are declared with an attribute, each with its value.
+    pub fn declaring(self, table: &str, attribute: &str) -> Vec<(String, &'static Json)> {
+        let within = |name| {
+            let (dotted, own) = (key::join(table, name), self.schema["properties"][name].get(attribute));
+            let child = self.child(name).filter(|_| dotted.split('.').count() < DEEPEST);
+            let inner = child.map(|child| child.declaring(&dotted, attribute)).unwrap_or_default();
+            own.map(|value| (dotted, value)).into_iter().chain(inner)
+        };
+        self.fields().into_iter().flat_map(within).collect()
+    }
+
     /// The kind of quantity that it is, such as `size` or `link`.
     pub fn unit(self) -> Option<&'static str> {
         self.schema["format"].as_str()

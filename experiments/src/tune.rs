@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gpuiosim_configs::{Config, Error};
+use gpuiosim_configs::{Config, Error, trials};
 use gpuiosim_models::Report;
 use rayon::prelude::*;
 
@@ -15,7 +15,7 @@ const TIE: f64 = 0.02;
 const OVERSUBSCRIPTION: [u64; 3] = [2, 4, 16];
 
 /// A value for some keys.
-type Choice = BTreeMap<&'static str, String>;
+type Choice = BTreeMap<String, String>;
 
 /// The settings that an architecture does best with.
 #[derive(Clone, Debug)]
@@ -45,15 +45,11 @@ pub(crate) fn apply(config: &Config, set: &[String]) -> Result<Config, Error> {
 
 /// Each knob's choices, in the order in which they are turned. Only keys that have an effect are among them.
 fn knobs(settings: &Settings, cores: u64) -> Vec<Vec<Choice>> {
-    fn knob<T: ToString>(
-        settings: &Settings,
-        key: &'static str,
-        values: impl IntoIterator<Item = T>,
-    ) -> Vec<Choice> {
+    fn knob<T: ToString>(settings: &Settings, key: &str, values: impl IntoIterator<Item = T>) -> Vec<Choice> {
         values
             .into_iter()
             .filter(|_| settings.is_used(key))
-            .map(|value| Choice::from([(key, value.to_string())]))
+            .map(|value| Choice::from([(key.to_owned(), value.to_string())]))
             .collect()
     }
     let key = if settings.get("workload.threads").is_some() { "workload.threads" } else { "arch.threads" };
@@ -70,15 +66,8 @@ fn knobs(settings: &Settings, cores: u64) -> Vec<Vec<Choice>> {
         .iter()
         .flat_map(|api| threads.iter().map(|count| api.clone().into_iter().chain(count.clone()).collect()))
         .collect();
-    vec![
-        pairs,
-        threads.clone(),
-        knob(settings, "arch.lanes", [32, 8, 1]),
-        knob(settings, "arch.queues", [1, 4, 16, 64, 256]),
-        knob(settings, "arch.batch", [1, 8, 32]),
-        knob(settings, "arch.polling", [false, true]),
-        threads,
-    ]
+    let declared = trials::tuned().into_iter().map(|(key, values)| knob(settings, &key, values));
+    [pairs, threads.clone()].into_iter().chain(declared).chain([threads]).collect()
 }
 
 /// `cores` is each node's budget. A machine that has fewer keeps its own number.
@@ -89,11 +78,11 @@ pub(crate) fn tune(config: &Config, cores: u64, workers: &Workers) -> Result<Tun
     // Threads then share the budget's cores as they would a real machine's.
     let mut budget = Choice::new();
     if settings.get("arch.initiator") == Some("cpu") {
-        budget.insert("host.cores", cores.to_string());
+        budget.insert("host.cores".into(), cores.to_string());
         budget.extend(
             number("target.threads")
                 .filter(|&threads| threads > cores)
-                .map(|_| ("target.threads", cores.to_string())),
+                .map(|_| ("target.threads".into(), cores.to_string())),
         );
     }
     let mut search = Search { config, workers, tried: Vec::new() };
@@ -105,7 +94,7 @@ pub(crate) fn tune(config: &Config, cores: u64, workers: &Workers) -> Result<Tun
         );
     }
     let mut best = search.best().unwrap_or(&budget).clone();
-    best.retain(|&key, value| settings.values.get(key) != Some(value));
+    best.retain(|key, value| settings.values.get(key) != Some(value));
     let failure = |(choice, outcome): &(Choice, Result<_, Error>)| {
         Some((
             assignments(choice),

@@ -3,6 +3,7 @@
 //! This crate is an implementation detail: the stable interface is the `gpuiosim` crate.
 
 mod histogram;
+mod meter;
 mod prefetch;
 mod queue;
 mod random;
@@ -14,6 +15,7 @@ mod time;
 mod units;
 
 pub use histogram::Latencies;
+pub use meter::Meter;
 pub use prefetch::prefetch;
 pub use queue::{EventQueue, Ticket};
 pub use random::{RandomStream, random_stream};

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::Duration;
+use crate::{Duration, Meter};
 
 #[derive(Clone, Debug)]
-struct Meter {
+struct Reading {
     name: String,
-    what: &'static str,
+    meter: Meter,
     busy: f64,
-    is_slots: bool,
 }
 
 /// The share of a window for which a resource was working.
@@ -17,12 +16,10 @@ struct Meter {
 pub struct Utilisation {
     /// The resource's dotted name.
     pub name: String,
-    /// What it is, as a phrase for a sentence.
-    pub what: &'static str,
+    /// What it is.
+    pub meter: Meter,
     /// From 0 to 1.
     pub share: f64,
-    /// Whether it is held while other resources work, so that it fills whenever one of them does.
-    pub is_slots: bool,
 }
 
 /// The buffers or caches of one kind, which can take work faster than they pass it on, for a while.
@@ -39,9 +36,9 @@ pub struct Reservoir {
 /// Busy times and counters since the run began.
 #[derive(Clone, Debug, Default)]
 pub struct Readings {
-    meters: Vec<Meter>,
+    meters: Vec<Reading>,
     /// The busy time of each part of a resource whose meter is their mean.
-    parts: Vec<(String, Vec<f64>)>,
+    parts: Vec<(String, Meter, Vec<f64>)>,
     counters: BTreeMap<String, f64>,
     reservoirs: BTreeMap<&'static str, Reservoir>,
 }
@@ -49,28 +46,28 @@ pub struct Readings {
 impl Readings {
     /// Reports the seconds for which a resource has worked; for a group of servers, their mean.
     ///
-    /// Every reading of a run must report the same resources in the same order. Where several share a
+    /// Every reading of a run must report its resources in the same order. Where several share a
     /// name, as a link's two directions do, the busiest in the window stands for them.
-    pub fn resource(&mut self, name: impl Into<String>, what: &'static str, busy: f64) {
-        self.meters.push(Meter { name: name.into(), what, busy, is_slots: false });
+    pub fn busy(&mut self, owner: &str, meter: Meter, busy: f64) {
+        self.busy_as(meter.name_of(owner), meter, busy);
     }
 
-    /// As [`resource`](Self::resource), for slots that are held while other resources work, such as tags.
-    pub fn slots(&mut self, name: impl Into<String>, what: &'static str, busy: f64) {
-        self.meters.push(Meter { name: name.into(), what, busy, is_slots: true });
+    /// As [`busy`](Self::busy), for one of several that an owner has and that are named apart.
+    pub fn busy_as(&mut self, name: String, meter: Meter, busy: f64) {
+        self.meters.push(Reading { name, meter, busy });
     }
 
     /// Reports the seconds for which each part of a resource has worked, so that an uneven load can be seen.
-    pub fn parts(&mut self, name: impl Into<String>, busy: impl Iterator<Item = f64>) {
-        self.parts.push((name.into(), busy.collect()));
+    pub fn parts(&mut self, owner: &str, meter: Meter, busy: impl Iterator<Item = f64>) {
+        self.parts.push((meter.name_of(owner), meter, busy.collect()));
     }
 
     /// The resource that has the busiest part of all, and that part's share of `window`.
-    pub fn busiest_part(&self, window: Duration) -> Option<(&str, f64)> {
-        let all =
-            self.parts.iter().flat_map(|(name, parts)| parts.iter().map(move |&busy| (name.as_str(), busy)));
-        let (name, busy) = all.max_by(|a, b| a.1.total_cmp(&b.1))?;
-        Some((name, (busy / window.max(Duration(1)).as_secs()).min(1.0)))
+    pub fn busiest_part(&self, window: Duration) -> Option<Utilisation> {
+        let all = self.parts.iter().flat_map(|whole| whole.2.iter().map(move |&busy| (whole, busy)));
+        let ((name, meter, _), busy) = all.max_by(|a, b| a.1.total_cmp(&b.1))?;
+        let share = (busy / window.max(Duration(1)).as_secs()).min(1.0);
+        Some(Utilisation { name: name.clone(), meter: *meter, share })
     }
 
     /// Adds to a reservoir, which several components may share.
@@ -117,11 +114,13 @@ impl Readings {
 
     /// What has been added since `earlier`.
     pub fn since(mut self, earlier: &Self) -> Self {
-        assert_eq!(self.meters.len(), earlier.meters.len(), "readings of one run list the same resources");
-        for (meter, before) in self.meters.iter_mut().zip(&earlier.meters) {
-            meter.busy -= before.busy;
+        let mut before = earlier.meters.iter().peekable();
+        for reading in &mut self.meters {
+            reading.busy -=
+                before.next_if(|before| before.name == reading.name).map_or(0.0, |before| before.busy);
         }
-        for ((_, parts), (_, before)) in self.parts.iter_mut().zip(&earlier.parts) {
+        assert!(before.next().is_none(), "readings of one run list their resources in one order");
+        for ((.., parts), (.., before)) in self.parts.iter_mut().zip(&earlier.parts) {
             parts.iter_mut().zip(before).for_each(|(busy, before)| *busy -= before);
         }
         for (name, value) in &mut self.counters {
@@ -132,22 +131,21 @@ impl Readings {
 
     /// Each resource's share of `window`, busiest first.
     pub fn utilisations(&self, window: Duration) -> Vec<Utilisation> {
-        let mut busiest = BTreeMap::<&str, &Meter>::new();
-        for meter in &self.meters {
-            let entry = busiest.entry(&meter.name).or_insert(meter);
-            if meter.busy > entry.busy {
-                *entry = meter;
+        let mut busiest = BTreeMap::<&str, &Reading>::new();
+        for reading in &self.meters {
+            let entry = busiest.entry(&reading.name).or_insert(reading);
+            if reading.busy > entry.busy {
+                *entry = reading;
             }
         }
         let seconds = window.max(Duration(1)).as_secs();
         let mut all: Vec<_> = busiest
             .into_values()
-            .map(|meter| Utilisation {
-                name: meter.name.clone(),
-                what: meter.what,
-                is_slots: meter.is_slots,
+            .map(|reading| Utilisation {
+                name: reading.name.clone(),
+                meter: reading.meter,
                 // Rounded, so that the error of subtracting two floats cannot show as over 100 %.
-                share: (meter.busy.max(0.0) / seconds * 1e6).round() / 1e6,
+                share: (reading.busy.max(0.0) / seconds * 1e6).round() / 1e6,
             })
             .collect();
         all.sort_by(|a, b| b.share.total_cmp(&a.share));
@@ -161,8 +159,8 @@ mod tests {
 
     fn reading(up: f64, down: f64, bytes: f64) -> Readings {
         let mut readings = Readings::default();
-        readings.resource("link", "up", up);
-        readings.resource("link", "down", down);
+        readings.busy("gpu0", Meter::server("link", "up"), up);
+        readings.busy("gpu0", Meter::server("link", "down"), down);
         readings.count("bytes", bytes);
         readings
     }
@@ -170,7 +168,7 @@ mod tests {
     #[test]
     fn the_direction_busiest_in_the_window_stands_for_a_link() {
         let window = reading(1.1, 0.5, 30.0).since(&reading(1.0, 0.0, 10.0));
-        let link = Utilisation { name: "link".into(), what: "down", share: 0.5, is_slots: false };
+        let link = Utilisation { name: "gpu0.link".into(), meter: Meter::server("link", "down"), share: 0.5 };
         assert_eq!(window.utilisations(Duration::from_secs(1.0)), [link]);
         assert_eq!(window.counter("bytes"), 20.0);
     }

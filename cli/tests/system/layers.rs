@@ -197,3 +197,25 @@ fn a_cache_holds_twice_as_much_data_that_is_compressed_to_half() {
 fn a_layer_that_the_program_lacks_is_refused_by_its_name() {
     assert!(refusal("arch.layers=['absent']").contains("no layer named `absent`"));
 }
+
+#[test]
+fn a_layers_own_resource_is_a_bottleneck_with_a_what_if_and_its_keys_are_tuned() {
+    register();
+    let settings = "arch.preset=gds arch.layers=['encryption'] extension.encryption.engine=500MB/s";
+    let config = settings
+        .split(' ')
+        .fold(gpuiosim::Config::load("example/default").unwrap(), |config, set| config.set(set).unwrap());
+    let (resolved, report) = (config.resolve().unwrap(), config.run().unwrap());
+    assert_near(gb_s(&report), 0.5, 0.01);
+    let what_ifs =
+        gpuiosim_configs::vary::scenario(&resolved).what_ifs(&report.limits, &report.bottleneck.resource);
+    assert_eq!(
+        what_ifs.iter().flat_map(|what_if| &what_if.keys).collect::<Vec<_>>(),
+        ["extension.encryption.engine"]
+    );
+    assert!(
+        gpuiosim_configs::trials::tuned()
+            .iter()
+            .any(|(key, _)| key.starts_with("extension.stride-prefetch."))
+    );
+}

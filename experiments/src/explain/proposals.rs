@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use gpuiosim_configs::trials::{self, Trial};
 use gpuiosim_configs::vary::Quantity;
 use gpuiosim_configs::{Resolved, vary};
-use gpuiosim_models::{Adjustment, FULL_BUFFERS, Report, WhatIf, resource_kind};
+use gpuiosim_models::{Adjustment, Report, WhatIf, resource_kind};
 
 use super::{Change, WORTHWHILE};
 use crate::Measure;
@@ -15,14 +16,6 @@ const BUSIEST: usize = 4;
 const LEAST_UTILISATION: f64 = 0.25;
 /// A buffer stops blocking only once it holds the bursts that meet at it, which one doubling seldom reaches.
 const BUFFER_GROWTH: f64 = 16.0;
-/// Options that cost something when they are not at their best value.
-const BEST: [(&str, &str, &str); 5] = [
-    ("arch.buffers", "registered", "registered buffers"),
-    ("topology.acs_redirect", "false", "no ACS redirection"),
-    ("topology.peer_to_peer", "any", "peer traffic allowed"),
-    ("topology.ecrc", "false", "no end-to-end checksums"),
-    ("topology.iommu", "off", "no IOMMU"),
-];
 
 /// Why a change is tried.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -145,8 +138,14 @@ impl Proposer<'_> {
             }
             _ => self.add(Purpose::Setting, [more_threads]),
         }
-        for key in ["arch.batch", "arch.request_size", "arch.prefetch"] {
-            self.add(Purpose::Setting, [self.times(key, 2.0)]);
+        for (key, trial) in trials::what_ifs() {
+            match trial {
+                Trial::Double => self.add(Purpose::Setting, [self.times(&key, 2.0)]),
+                Trial::Best { value, why } => {
+                    let is_other = self.settings.get(&key).is_some_and(|own| own != value);
+                    self.add(Purpose::Other(why), [is_other.then(|| format!("{key}={value}"))]);
+                }
+            }
         }
         if self.report.cache.hit_ratio.is_some() {
             self.add(Purpose::Setting, [self.times("arch.cache", 2.0)]);
@@ -176,7 +175,7 @@ impl Proposer<'_> {
             }
         }
         for name in names {
-            for WhatIf { keys, step } in vary::scenario(resolved).what_ifs(name) {
+            for WhatIf { keys, step } in vary::scenario(resolved).what_ifs(&self.report.limits, name) {
                 let set = keys.iter().map(|key| match &step {
                     Adjustment::Double => self.times(key, 2.0),
                     Adjustment::Halve => self.times(key, 0.5),
@@ -217,15 +216,10 @@ impl Proposer<'_> {
         if settings.get("arch.ordering") == Some("extra-read") {
             self.add(Purpose::Other("no extra read"), [text("arch.ordering=read-back")]);
         }
-        if report.bottleneck.reason.contains(FULL_BUFFERS) {
+        if report.limits.is_blocked {
             for key in ["net.port_buffer", "topology.port_buffer"] {
                 self.add(Purpose::Other("larger switch buffers"), [self.times(key, BUFFER_GROWTH)]);
             }
-        }
-        for (key, best, words) in
-            BEST.into_iter().filter(|(key, best, _)| settings.get(key).is_some_and(|value| value != *best))
-        {
-            self.add(Purpose::Other(words), [Some(format!("{key}={best}"))]);
         }
     }
 }

@@ -7,7 +7,7 @@
 
 use std::collections::VecDeque;
 
-use gpuiosim_sim_core::{Bandwidth, Bytes, Duration, Gauge, Pipe, Readings, Slab, Time};
+use gpuiosim_sim_core::{Bandwidth, Bytes, Duration, Gauge, Meter, Pipe, Readings, Slab, Time};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -15,6 +15,9 @@ use super::event::Event;
 use super::world::World;
 use crate::base::Invalid;
 use crate::hardware::fabric::{BURST_BYTES, Dma, PostedWrite, RouteId};
+
+const SMS: Meter = Meter::server("sms", "the SMs of the all-reduce");
+const NVLINK: Meter = Meter::server("nvlink", "NVLink, with the all-reduce").doubled_by(&["gpu.nvlink"]);
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -263,11 +266,9 @@ impl Collective {
     }
 
     pub fn read_meters(&self, now: Time, readings: &mut Readings) {
-        self.sms
-            .iter()
-            .for_each(|sms| readings.resource("collective.sms", "the SMs of the all-reduce", sms.busy(now)));
+        self.sms.iter().for_each(|sms| readings.busy("collective", SMS, sms.busy(now)));
         for link in self.nvlinks.iter().flatten() {
-            readings.resource("collective.nvlink", "NVLink, with the all-reduce", link.busy(now));
+            readings.busy("collective", NVLINK, link.busy(now));
         }
         readings.count("collective.all_reduces", self.ended as f64);
         readings.count("collective.bytes", self.bytes as f64);

@@ -1,6 +1,6 @@
 //! Builds the devices of a machine, and the queue pairs between them.
 
-use gpuiosim_sim_core::{Duration, random_stream};
+use gpuiosim_sim_core::{Duration, Meter, random_stream};
 use rustc_hash::FxHashMap;
 
 use super::machine::{Machine, Placed};
@@ -8,16 +8,21 @@ use super::pool::Pool;
 use super::scenario::Fidelity;
 use super::tenants::Tenant;
 use crate::base::{Endpoint, QueueId};
-use crate::hardware::fabric::{Dma, Fabric, Memory, PortId, RouteId};
+use crate::hardware::fabric::{Dma, Fabric, Memory, PortId, READ_TAGS, RouteId};
 use crate::hardware::gpu::{GpuModel, IoSoftware};
-use crate::hardware::host::{Card, Host};
+use crate::hardware::host::{Card, HOST_CORES, Host};
 use crate::hardware::net::Nic;
 use crate::hardware::nvme::{Controller, Priority, QueuePair, QueueSpec, ServedBy};
 use crate::hardware::pcie::{EndpointSpec, Pcie, PlaceKind};
 use crate::hardware::ssd::{Drive, SsdParams, WrittenRange};
 use crate::stack::plan::{DataRoute, Ordering, Plan, Transport};
+use crate::stack::transport::pool::TARGET_CORES;
 use crate::stack::{Volume, World};
 use crate::workload::Workload;
+
+const DRAM: Meter = Meter::server("dram", "the host's DRAM").doubled_by(&["host.dram_bandwidth"]);
+const HBM: Meter = Meter::server("hbm", "the GPU's memory").doubled_by(&["gpu.hbm_bandwidth"]);
+const DRIVE_TAGS: Meter = READ_TAGS.doubled_by(&["ssd.nvme.read_tags"]);
 
 pub(super) struct Assembly<'a> {
     pub machine: &'a Machine<'a>,
@@ -55,28 +60,21 @@ impl<'a> Assembly<'a> {
         for (index, node) in machine.nodes.iter().enumerate() {
             world.hosts.push(Host::new(
                 node.name.clone(),
+                if index < machine.initiators { HOST_CORES } else { TARGET_CORES },
                 host.cores,
                 scenario.any_arch(Plan::uses_cufile) && index < machine.initiators,
             ));
             for (number, &socket) in node.sockets.iter().enumerate() {
-                let name = if number == 0 {
-                    format!("{}.dram", node.name)
-                } else {
-                    format!("{}.dram{number}", node.name)
-                };
-                let memory = fabric.add_memory(Memory::new(
-                    name,
-                    "the host's DRAM",
-                    host.dram_bandwidth,
-                    host.dram_latency,
-                ));
+                let name =
+                    DRAM.name_of(&node.name) + &if number == 0 { String::new() } else { number.to_string() };
+                let memory =
+                    fabric.add_memory(Memory::new(name, DRAM, host.dram_bandwidth, host.dram_latency));
                 pcie.attach(socket, EndpointSpec { memory: Some(memory), ..EndpointSpec::default() });
             }
         }
         let request_bytes = scenario.topology.max_read_request.0 as u32;
-        let reader = |endpoint, tags, fabric: &mut Fabric| {
-            let reader =
-                fabric.add_read_engine(format!("{}.read_tags", tree.name(endpoint)), tags, request_bytes);
+        let reader = |endpoint, meter, tags, fabric: &mut Fabric| {
+            let reader = fabric.add_read_engine(tree.name(endpoint).to_owned(), meter, tags, request_bytes);
             EndpointSpec { reader: Some(reader), memory: None, latency: Duration::ZERO }
         };
         let software = IoSoftware {
@@ -86,34 +84,32 @@ impl<'a> Assembly<'a> {
             set_aside: arch.io_sms(),
         };
         for (index, gpu) in machine.gpus.iter().enumerate() {
-            let (params, name) = (gpu.params, format!("{}.hbm", tree.name(gpu.endpoint)));
+            let (params, name) = (gpu.params, HBM.name_of(tree.name(gpu.endpoint)));
             // Queue entries were written a moment before, and so are in L2.
-            let memory = Some(fabric.add_memory(Memory::new(
-                name,
-                "the GPU's memory",
-                params.hbm_bandwidth,
-                params.l2_time(),
-            )));
+            let memory =
+                Some(fabric.add_memory(Memory::new(name, HBM, params.hbm_bandwidth, params.l2_time())));
             pcie.attach(
                 gpu.endpoint,
                 EndpointSpec {
                     memory,
                     latency: params.port_latency,
-                    ..reader(gpu.endpoint, params.read_tags, fabric)
+                    ..reader(gpu.endpoint, READ_TAGS, params.read_tags, fabric)
                 },
             );
             world.gpus.push(GpuModel::new(index as u16, params, &software));
         }
         machine.drives.iter().for_each(|drive| {
-            pcie.attach(drive.endpoint, reader(drive.endpoint, drive.params.nvme.read_tags, fabric))
+            pcie.attach(
+                drive.endpoint,
+                reader(drive.endpoint, DRIVE_TAGS, drive.params.nvme.read_tags, fabric),
+            )
         });
-        machine
-            .nics
-            .iter()
-            .for_each(|nic| pcie.attach(nic.endpoint, reader(nic.endpoint, nic.params.read_tags, fabric)));
-        let cards = tree.of_kind(PlaceKind::Hba).map(|card| {
-            Card::new(format!("topology.{}.commands", tree.name(card)), scenario.topology.hba_rate)
+        machine.nics.iter().for_each(|nic| {
+            pcie.attach(nic.endpoint, reader(nic.endpoint, READ_TAGS, nic.params.read_tags, fabric))
         });
+        let cards = tree
+            .of_kind(PlaceKind::Hba)
+            .map(|card| Card::new(format!("topology.{}", tree.name(card)), scenario.topology.hba_rate));
         world.io.cards.extend(cards);
         let has_network = scenario.any_arch(Plan::uses_network) || scenario.reduces_over_network();
         let pool = has_network.then(|| Pool::new(machine, &mut world));

@@ -1,27 +1,18 @@
 //! Works out which of cuFile's routes a machine leaves open to a tenant, and wires the others.
 
-use gpuiosim_sim_core::{Bandwidth, Duration};
+use gpuiosim_sim_core::Meter;
 
 use super::assembly::Assembly;
 use super::capacity::beyond_bar1;
 use super::tenants::{Tenant, near_devices};
 use crate::base::Endpoint;
-use crate::hardware::fabric::{BURST_BYTES, InputBuffer, PortId, PortSpec, RouteId, RouteLeg, RouteSpec};
 use crate::hardware::gpu::CopyPath;
-use crate::hardware::host::BufferPool;
+use crate::hardware::host::{BOUNCE_BUFFERS, BufferPool};
 use crate::stack::executor::cpu::Mover;
 use crate::stack::layer::cufile::{Cufile, Stager};
 use crate::stack::plan::{Buffers, CufileCall};
 
-/// NVLink's flow control is not modelled: the buffer is never the limit.
-const NVLINK_BUFFER: InputBuffer = InputBuffer {
-    bytes: 1 << 24,
-    read_requests: 0,
-    return_delay: Duration::ZERO,
-    relaxed_ordering: false,
-    too_small: None,
-};
-const NVLINK_PACKET: u32 = 256;
+const GPU_BUFFERS: Meter = BOUNCE_BUFFERS.doubled_by(&["arch.bounce_buffers"]);
 
 impl Assembly<'_> {
     pub fn cufile(&mut self, call: CufileCall, tenant: &Tenant, tenants: &[Tenant]) -> Cufile {
@@ -70,13 +61,12 @@ impl Assembly<'_> {
         let gpu_stagers = (0..client.drives.len())
             .map(|place| self.gpu_stager(layer.bounce_buffers, gpu, stager_of(place)))
             .collect();
-        let (mover, name) =
-            (self.host_mover(gpu, tenant), format!("{}.bounce_buffers", machine.nodes[client.node].name));
+        let (mover, name) = (self.host_mover(gpu, tenant), &machine.nodes[client.node].name);
         let host_stagers = Cufile::HOST_POOLS.map(|(size, count)| {
             (
                 size,
                 Stager {
-                    pool: self.buffer_pool(client.memory, size, &name, count),
+                    pool: self.buffer_pool(client.memory, size, name, BOUNCE_BUFFERS, count),
                     buffer: client.memory,
                     mover,
                     is_remote: false,
@@ -112,63 +102,15 @@ impl Assembly<'_> {
                 from_gpu: (own, CopyPath::Push(self.nvlink(own, stager))),
             }
         };
-        let name = format!("{}.bounce_buffers", machine.tree.name(buffer));
-        let pool = self.buffer_pool(buffer, 0, &name, buffers);
+        let pool = self.buffer_pool(buffer, 0, machine.tree.name(buffer), GPU_BUFFERS, buffers);
         Stager { pool, buffer, mover, is_remote: stager != own }
     }
 
-    fn buffer_pool(&mut self, memory: Endpoint, size: u64, name: &str, count: u32) -> usize {
+    fn buffer_pool(&mut self, memory: Endpoint, size: u64, owner: &str, meter: Meter, count: u32) -> usize {
         let pools = &mut self.world.buffer_pools;
         *self.buffer_pools.entry((memory, size)).or_insert_with(|| {
-            pools.push(BufferPool::new(name.to_owned(), count));
+            pools.push(BufferPool::new(owner.to_owned(), meter, count));
             pools.len() - 1
-        })
-    }
-
-    /// Through a switch, each GPU has one port each way. Without, it has one to each other GPU.
-    pub fn nvlink(&mut self, from: usize, to: usize) -> RouteId {
-        if let Some(&route) = self.nvlink_routes.get(&[from, to]) {
-            return route;
-        }
-        let machine = self.machine;
-        let ends = match machine.scenario.topology.nvswitch {
-            true => vec![[Some(from), None], [None, Some(to)]],
-            false => vec![[Some(from), Some(to)]],
-        };
-        let latency = machine.gpus[from].params.nvlink_latency / ends.len() as u64;
-        let legs = ends
-            .into_iter()
-            .map(|ends| RouteLeg { port: self.nvlink_port(ends), latency, recut: None })
-            .collect();
-        let memory = Some(self.pcie.memory_of(machine.gpus[to].endpoint));
-        let spec = RouteSpec {
-            lead: Duration::ZERO,
-            legs,
-            write_payload: NVLINK_PACKET,
-            completion_payload: NVLINK_PACKET,
-            memory,
-        };
-        *self.nvlink_routes.entry([from, to]).or_insert(self.world.io.fabric.add_route(&spec))
-    }
-
-    fn nvlink_port(&mut self, ends: [Option<usize>; 2]) -> PortId {
-        let (machine, fabric) = (self.machine, &mut self.world.io.fabric);
-        *self.nvlink_ports.entry(ends).or_insert_with(|| {
-            let gpu = &machine.gpus[ends[0].or(ends[1]).expect("a port has a GPU at one end")];
-            let others = machine.gpus.iter().filter(|other| other.node == gpu.node).count() - 1;
-            let links = if ends.contains(&None) { 1 } else { others };
-            fabric.add_port(PortSpec {
-                name: format!("{}.nvlink", machine.tree.name(gpu.endpoint)),
-                what: "the GPU's NVLink",
-                rate: Bandwidth(
-                    gpu.params.nvlink.expect("only GPUs with NVLink stage for others").0 / links as f64,
-                ),
-                request_overhead: 0,
-                completion_overhead: 0,
-                buffer: NVLINK_BUFFER,
-                transmit_buffer: 16 * u64::from(BURST_BYTES),
-                iommu: None,
-            })
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gpuiosim_sim_core::{Bandwidth, Duration};
+use gpuiosim_sim_core::{Bandwidth, Meter};
 
 use super::assembly::Assembly;
 use super::initial_state::cached_on_drive;
@@ -10,11 +10,20 @@ use super::machine::{MOST_DEVICES, Machine, Placed};
 use super::scenario::Scenario;
 use super::tenants::Tenant;
 use crate::base::{Invalid, Obstacle, QueueId};
-use crate::hardware::fabric::{BURST_BYTES, InputBuffer, PortId, PortSpec, RouteId, RouteLeg, RouteSpec};
+use crate::hardware::fabric::{BURST_BYTES, PortId, PortSpec, RouteId, RouteSpec};
 use crate::hardware::ssd::WrittenRange;
 use crate::stack::Volume;
 use crate::stack::plan::Plan;
 use crate::stack::transport::flash::{Flash, FlashParams, GpuSide, LOAD_BYTES, Module, Routes};
+
+const MODULE_LINKS: [Meter; 2] = [
+    Meter::server("flash_link", "the link into the flash").doubled_by(&["arch.flash.link"]),
+    Meter::server("flash_link", "the link out of the flash").doubled_by(&["arch.flash.link"]),
+];
+const GPU_LINKS: [Meter; 2] = [
+    Meter::server("flash_link", "the GPU's port into the fabric").doubled_by(&["arch.flash.gpu_link"]),
+    Meter::server("flash_link", "the GPU's port from the fabric").doubled_by(&["arch.flash.gpu_link"]),
+];
 
 /// A switch of the fabric has room for twice what a link carries while its credit goes round, and at least this.
 const LEAST_BUFFER: f64 = 8.0 * BURST_BYTES as f64;
@@ -99,18 +108,13 @@ impl Assembly<'_> {
             let (name, drive) = (machine.tree.name(placed.endpoint), self.drive(placed, written));
             let traffic = cached_on_drive(machine, tenants.iter(), index);
             modules.push(Module::new(name, params, placed.params.capacity.0, drive, &traffic));
-            links.push(self.flash_ports(
-                params,
-                name,
-                ["the link into the flash", "the link out of the flash"],
-                params.link,
-            ));
+            links.push(MODULE_LINKS.map(|meter| self.flash_port(params, name, meter, params.link)));
         }
         let mut gpus = Vec::new();
         for (gpu, placed) in machine.gpus.iter().enumerate() {
             let (name, reached) = (machine.tree.name(placed.endpoint), machine.flash_of(gpu));
-            let whats = ["the GPU's port into the fabric", "the GPU's port from the fabric"];
-            let own = is_pool.then(|| self.flash_ports(params, name, whats, params.gpu_link));
+            let own =
+                is_pool.then(|| GPU_LINKS.map(|meter| self.flash_port(params, name, meter, params.gpu_link)));
             let routes = links[reached.clone()].iter().map(|&[into, out_of]| Routes {
                 out: self.flash_route(params, [own.map(|own| own[0]), Some(into)]),
                 back: self.flash_route(params, [Some(out_of), own.map(|own| own[1])]),
@@ -122,44 +126,16 @@ impl Assembly<'_> {
         Some(Box::new(Flash::new(params, gpus, modules, is_pool)))
     }
 
-    fn flash_ports(
-        &mut self,
-        params: &FlashParams,
-        owner: &str,
-        whats: [&'static str; 2],
-        rate: Bandwidth,
-    ) -> [PortId; 2] {
-        let (overhead, hop) = (params.packet_overhead.0 as u32, params.latency / 2);
+    fn flash_port(&mut self, params: &FlashParams, owner: &str, meter: Meter, rate: Bandwidth) -> PortId {
         let bytes = (2.0 * rate.0 * params.latency.as_secs()).clamp(LEAST_BUFFER, f64::from(1 << 30)) as u32;
-        whats.map(|what| {
-            self.world.io.fabric.add_port(PortSpec {
-                name: format!("{owner}.flash_link"),
-                what,
-                rate,
-                request_overhead: overhead,
-                completion_overhead: overhead,
-                buffer: InputBuffer {
-                    bytes,
-                    read_requests: 0,
-                    return_delay: hop,
-                    relaxed_ordering: false,
-                    too_small: None,
-                },
-                transmit_buffer: bytes.into(),
-                iommu: None,
-            })
-        })
+        let mut spec = PortSpec::plain(owner, meter, rate, bytes.into());
+        [spec.request_overhead, spec.completion_overhead] = [params.packet_overhead.0 as u32; 2];
+        (spec.buffer.bytes, spec.buffer.return_delay) = (bytes, params.latency / 2);
+        self.world.io.fabric.add_port(spec)
     }
 
     fn flash_route(&mut self, params: &FlashParams, ports: [Option<PortId>; 2]) -> RouteId {
-        let (latency, packet) =
-            (params.latency / ports.iter().flatten().count() as u64, params.packet.0 as u32);
-        self.world.io.fabric.add_route(&RouteSpec {
-            lead: Duration::ZERO,
-            legs: ports.into_iter().flatten().map(|port| RouteLeg { port, latency, recut: None }).collect(),
-            write_payload: packet,
-            completion_payload: packet,
-            memory: None,
-        })
+        let ports: Vec<_> = ports.into_iter().flatten().collect();
+        self.world.io.fabric.add_route(&RouteSpec::over(&ports, params.latency, params.packet.0 as u32))
     }
 }

@@ -1,14 +1,16 @@
 //! Wires the transports that end in a memory of the initiator's own node.
 
-use gpuiosim_sim_core::{Bandwidth, Clock, Duration, random_stream};
+use gpuiosim_sim_core::{Bandwidth, Clock, Duration, Meter, random_stream};
 
 use super::assembly::Assembly;
 use super::tenants::{Tenant, near_nics};
-use crate::hardware::fabric::{BURST_BYTES, Dma, InputBuffer, PortSpec, RouteId, RouteLeg, RouteSpec};
+use crate::hardware::fabric::{BURST_BYTES, Dma, PortSpec, RouteId, RouteSpec};
 use crate::hardware::nvme::QueueSpec;
 use crate::stack::Initiator;
 use crate::stack::executor::memory::{DmaEngine, LINE_BYTES, ZeroCopy, ZeroCopySpec};
 use crate::stack::plan::DataRoute;
+
+const LOOPBACK: Meter = Meter::server("loopback", "the path to the stand-in drive");
 
 /// Stands for a path that is never the limit.
 const UNLIMITED: Bandwidth = Bandwidth(1e15);
@@ -47,47 +49,23 @@ impl Assembly<'_> {
     /// Routes inside a chip, each with one of these latencies. They are never the limit.
     pub fn inner_routes<const N: usize>(
         &mut self,
-        name: String,
-        what: &'static str,
+        owner: &str,
+        meter: Meter,
         latencies: [Duration; N],
     ) -> [RouteId; N] {
         let fabric = &mut self.world.io.fabric;
-        let port = fabric.add_port(PortSpec {
-            name,
-            what,
-            rate: UNLIMITED,
-            request_overhead: 0,
-            completion_overhead: 0,
-            buffer: InputBuffer {
-                bytes: 0,
-                read_requests: 0,
-                return_delay: Duration::ZERO,
-                relaxed_ordering: false,
-                too_small: None,
-            },
-            transmit_buffer: 1 << 32,
-            iommu: None,
-        });
-        latencies.map(|latency| {
-            fabric.add_route(&RouteSpec {
-                lead: Duration::ZERO,
-                legs: vec![RouteLeg { port, latency, recut: None }],
-                write_payload: BURST_BYTES,
-                completion_payload: BURST_BYTES,
-                memory: None,
-            })
-        })
+        let port = fabric.add_port(PortSpec::plain(owner, meter, UNLIMITED, 1 << 32));
+        latencies.map(|latency| fabric.add_route(&RouteSpec::over(&[port], latency, BURST_BYTES)))
     }
 
     /// Moves a queue's device into a GPU, where a store takes half a round trip to L2 to be seen and data costs nothing.
     pub fn loop_back(&mut self, gpu: usize, spec: QueueSpec) -> QueueSpec {
         let placed = &self.machine.gpus[gpu];
-        let name = format!("{}.loopback", self.machine.tree.name(placed.endpoint));
+        let name = self.machine.tree.name(placed.endpoint);
         // A line that another SM writes is always fetched from its home in L2, as an atomic's is.
         let round_trip = Clock::new(placed.params.clock).time(placed.params.atomic_latency);
         // The stand-in polls the doorbell, so that takes its store, half a pass of two loads, and the load's way back.
-        let [route, doorbell] =
-            self.inner_routes(name, "the path to the stand-in drive", [round_trip / 2, round_trip * 2]);
+        let [route, doorbell] = self.inner_routes(name, LOOPBACK, [round_trip / 2, round_trip * 2]);
         let rings = Dma { out: route, back: route, ..spec.rings };
         QueueSpec { doorbell, rings, data: Some(rings), completion_doorbell: false, ..spec }
     }

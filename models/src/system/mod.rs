@@ -16,6 +16,7 @@ mod line_caches;
 mod machine;
 mod memory;
 mod notes;
+mod nvlink;
 mod observer;
 mod pilot;
 mod pool;
@@ -45,8 +46,7 @@ pub use report::{
     Bill, BillItem, Bottleneck, CacheStats, CollectiveStats, Cost, Report, Resource, Setup, Worth,
 };
 pub use scenario::{Devices, Scenario};
-pub use verdict::FULL_BUFFERS;
-pub use what_if::{Adjustment, WhatIf, resource_kind};
+pub use what_if::{Adjustment, Limits, WhatIf, resource_kind};
 pub use wiring::{LinkBudget, Wiring};
 
 use crate::base::Invalid;

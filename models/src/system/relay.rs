@@ -1,6 +1,6 @@
 //! Places the servers that run the queues for GPU threads, and wires the way to them.
 
-use gpuiosim_sim_core::{Clock, Duration, Server, Time};
+use gpuiosim_sim_core::{Clock, Duration, Meter, Server, Time};
 
 use super::assembly::{Assembly, Owner};
 use super::machine::Machine;
@@ -13,6 +13,8 @@ use crate::stack::plan::DataRoute;
 use crate::stack::transport::proxy::{
     CoreCosts, Mailbox, ProxyThreads, Relay, RelayParams, ServerKind, Servers,
 };
+
+const INSIDE: Meter = Meter::server("inside", "the path between a SmartNIC's cores and its NIC");
 
 impl Tenant<'_> {
     /// The NIC in whose slot its card is, if a card runs its queues.
@@ -59,8 +61,8 @@ impl Assembly<'_> {
 
     /// Moves the owner of a NIC's queue into that NIC, so that its doorbells and entries stay off PCIe.
     pub fn inside_card(&mut self, card: usize, latency: Duration, spec: QueueSpec) -> QueueSpec {
-        let name = format!("{}.inside", self.machine.tree.name(self.machine.nics[card].endpoint));
-        let [route] = self.inner_routes(name, "the path between a SmartNIC's cores and its NIC", [latency]);
+        let name = self.machine.tree.name(self.machine.nics[card].endpoint);
+        let [route] = self.inner_routes(name, INSIDE, [latency]);
         QueueSpec { doorbell: route, rings: Dma { out: route, back: route, ..spec.rings }, ..spec }
     }
 

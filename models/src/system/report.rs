@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::Limits;
 use crate::base::Note;
 use crate::workload::{JobStats, Part, StreamStats, Timeline};
 
@@ -62,6 +63,10 @@ pub struct Report {
     pub unsupported: Vec<String>,
     /// Events processed, warm-up included.
     pub events: u64,
+    /// What the models know of the resources. Only a report fresh from its run has it.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub limits: Limits,
 }
 
 impl Report {

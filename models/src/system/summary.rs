@@ -24,8 +24,11 @@ impl System<'_> {
             self.unsettled_reservoir(&at_end, &self.window.readings).is_some_and(|change| change.held > 0.0);
         let passing_state = self.passing_state(&at_end);
         let (window, readings) = (now - self.window.opened, at_end.since(&self.window.readings));
-        let busiest =
-            readings.utilisations(window).iter().find(|used| !used.is_slots).map_or(0.0, |used| used.share);
+        let busiest = readings
+            .utilisations(window)
+            .iter()
+            .find(|used| !used.meter.is_slots)
+            .map_or(0.0, |used| used.share);
         let standings = self.final_standings(busiest, is_filling);
         let carried = self.carried_by_each_source(&standings);
         let total = self.stats(window, &carried, 0..self.tenants.len());
@@ -45,7 +48,7 @@ impl System<'_> {
         let stages =
             Stage::NAMES.into_iter().zip(self.world.demand.stages.totals()).filter(|&(_, time)| time > 0);
         let job = self.job_stats(window, &carried);
-        let (resources, mut bottleneck) = self.verdict(&readings, window, &standings, job.as_ref());
+        let (resources, mut bottleneck, limits) = self.verdict(&readings, window, &standings, job.as_ref());
         let is_short = machine.scenario.workload.duration.is_some()
             && standings.iter().any(|one| !one.is_negligible && one.is_short());
         if bottleneck.resource == "workload.rate" && (is_filling && passing_state.is_some() || is_short) {
@@ -80,6 +83,7 @@ impl System<'_> {
                 .collect(),
             bottleneck,
             resources,
+            limits,
             price: self.bill(&total.all, &cost),
             cost,
             targets: targets.collect(),

@@ -6,13 +6,13 @@ use super::report::{Bottleneck, Resource};
 use super::run::System;
 use super::standing::Standing;
 use super::tenants::Tenant;
-use super::what_if::resource_kind;
+use super::what_if::{Limits, resource_kind};
 use crate::base::{Stage, percent};
 use crate::hardware::fabric::BLOCKED;
+use crate::hardware::gpu::COPY_ENGINES;
+use crate::workload::job::COMPUTE;
 use crate::workload::{JobStats, MAIN_STREAM};
 
-/// The words in which a bottleneck's reason blames buffers. They are no resource of the report, so nothing else shows it.
-pub const FULL_BUFFERS: &str = "full switch buffers";
 /// A resource this busy is full. One that is only nearly full is the limit if nothing is full.
 pub(super) const FULL: f64 = 0.92;
 pub(super) const NEARLY_FULL: f64 = 0.8;
@@ -25,13 +25,13 @@ const MUCH_OF_LATENCY: f64 = 0.25;
 
 /// The resource that is full, if any is. Slots fill whenever what they wait for does, so they come second.
 fn fullest<'a>(utilisations: &'a [Utilisation], readings: &Readings) -> Option<&'a Utilisation> {
-    let busiest = |is_slots| utilisations.iter().find(|used| used.is_slots == is_slots);
+    let busiest = |is_slots| utilisations.iter().find(|used| used.meter.is_slots == is_slots);
     let (working, slots) = (busiest(false), busiest(true));
     let is_in_drive = |used: &Utilisation| resource_kind(&used.name).starts_with("ssd.");
     // A copy engine waits for no drive, so a drive that is less full is not why it is.
     let is_copy_bound = |slots: &&Utilisation| {
-        let outside = utilisations.iter().find(|used| !used.is_slots && !is_in_drive(used));
-        slots.name.ends_with(".copy_engines")
+        let outside = utilisations.iter().find(|used| !used.meter.is_slots && !is_in_drive(used));
+        slots.meter == COPY_ENGINES
             && working.is_some_and(|used| used.share < slots.share)
             && outside.is_none_or(|used| used.share < FULL)
     };
@@ -60,31 +60,31 @@ impl System<'_> {
         window: Duration,
         standings: &[Standing],
         job: Option<&JobStats>,
-    ) -> (Vec<Resource>, Bottleneck) {
+    ) -> (Vec<Resource>, Bottleneck, Limits) {
         let mut utilisations = readings.utilisations(window);
-        let is_blocked = utilisations.iter().any(|used| used.name == BLOCKED && used.share >= NEARLY_FULL);
-        utilisations.retain(|used| used.name != BLOCKED && used.share > 0.0);
+        let meters = utilisations.iter().map(|used| (used.name.clone(), used.meter)).collect();
+        let is_blocked = utilisations.iter().any(|used| used.meter == BLOCKED && used.share >= NEARLY_FULL);
+        utilisations.retain(|used| used.meter != BLOCKED && used.share > 0.0);
         let suspects: Vec<_> = utilisations
             .iter()
             .filter(|used| !self.machine.serves_only_collective(&used.name))
             .cloned()
             .collect();
         // The dies' mean hides a few pages that many requests want. Those count only if nothing else is the limit.
-        let hot_spot = readings.busiest_part(window).map(|(name, share)| Utilisation {
-            name: name.to_owned(),
-            what: "the drive's busiest group of planes",
-            share,
-            is_slots: false,
-        });
+        let hot_spot = readings.busiest_part(window);
         let bottleneck = match job {
             Some(job) => self.job_bottleneck(&suspects, hot_spot, job, readings),
             None => self.bottleneck(&suspects, hot_spot, is_blocked, standings, readings),
         };
         // Slots that are fuller than the limit are full only because they wait for it.
         let limit = utilisations.iter().position(|used| used.name == bottleneck.resource).unwrap_or(0);
-        let listed =
-            utilisations.into_iter().enumerate().filter(|(rank, used)| *rank >= limit || !used.is_slots);
-        (listed.map(|(_, used)| Resource { name: used.name, utilisation: used.share }).collect(), bottleneck)
+        let listed = utilisations
+            .into_iter()
+            .enumerate()
+            .filter(|(rank, used)| *rank >= limit || !used.meter.is_slots);
+        let resources = listed.map(|(_, used)| Resource { name: used.name, utilisation: used.share });
+        let is_blocked = is_blocked && job.is_none() && fullest(&suspects, readings).is_none();
+        (resources.collect(), bottleneck, Limits { meters, is_blocked })
     }
 
     /// An application's resources work by turns, so each is judged over the part of the job that waits for it.
@@ -101,25 +101,25 @@ impl System<'_> {
         let unwanted = if machine.scenario.workload.serving.is_some() { job.idle_us } else { 0.0 };
         let io = share(job.stalled_us + job.io_code_us + job.idle_us - unwanted);
         let busy = |is_slots| {
-            let is_awaited = |used: &&Utilisation| {
-                used.share >= BUSY_WHILE_AWAITED * io && !used.name.ends_with(".compute")
-            };
-            utilisations.iter().filter(is_awaited).find(|used| used.is_slots == is_slots)
+            let is_awaited =
+                |used: &&Utilisation| used.share >= BUSY_WHILE_AWAITED * io && used.meter != COMPUTE;
+            utilisations.iter().filter(is_awaited).find(|used| used.meter.is_slots == is_slots)
         };
         let hot_spot = hot_spot.filter(|used| used.share >= BUSY_WHILE_AWAITED * io);
         let waits = match busy(false).or(busy(true)).or(hot_spot.as_ref()) {
             Some(used) => (
                 used.name.clone(),
-                format!("goes on I/O, and {} is at {} over the whole job", used.what, percent(used.share)),
+                format!(
+                    "goes on I/O, and {} is at {} over the whole job",
+                    used.meter.what,
+                    percent(used.share)
+                ),
             ),
             None => self.unfilled_limit(utilisations, readings),
         };
         let parts = [
             (io, waits),
-            (
-                share(job.compute_us),
-                (format!("{gpu}.compute"), "is the application's own compute".to_owned()),
-            ),
+            (share(job.compute_us), (COMPUTE.name_of(gpu), "is the application's own compute".to_owned())),
             (share(job.launch_us), (format!("{gpu}.kernel_launch"), "passes between kernels".to_owned())),
             (
                 share(unwanted),
@@ -153,11 +153,11 @@ impl System<'_> {
             let why = "its steps are cut into loads that fit the GPU's memory, one after another";
             return named(if is_cache { "arch.cache" } else { "workload.memory" }, why);
         }
-        let busiest = utilisations.iter().find(|used| !used.is_slots && !used.name.ends_with(".compute"));
+        let busiest = utilisations.iter().find(|used| !used.meter.is_slots && used.meter != COMPUTE);
         match busiest.filter(|_| share(Stage::Media) < MUCH_OF_LATENCY) {
             Some(used) => named(
                 &used.name,
-                &format!("each step waits for a few requests, which keep {} busiest", used.what),
+                &format!("each step waits for a few requests, which keep {} busiest", used.meter.what),
             ),
             None => named(media_key, "each step waits for a few requests, and they for the media"),
         }
@@ -175,7 +175,7 @@ impl System<'_> {
             resource: resource.to_owned(),
             reason: sentence(&reason),
         };
-        let busiest = |is_slots| utilisations.iter().find(|used| used.is_slots == is_slots);
+        let busiest = |is_slots| utilisations.iter().find(|used| used.meter.is_slots == is_slots);
         let headroom = busiest(false).map_or(String::new(), |used| {
             format!("; the busiest resource, {}, is at {}", used.name, percent(used.share))
         });
@@ -189,27 +189,32 @@ impl System<'_> {
         if let Some(used) = fullest(utilisations, readings) {
             let kind = resource_kind(&used.name);
             let is_level = |other: &&Utilisation| {
-                !other.is_slots && resource_kind(&other.name) != kind && other.share >= LEVEL * used.share
+                !other.meter.is_slots
+                    && resource_kind(&other.name) != kind
+                    && other.share >= LEVEL * used.share
             };
             let beside = utilisations.iter().find(is_level).map_or(String::new(), |other| {
                 format!("; {} is as busy, so relieving only one will gain little", other.name)
             });
             return named(
                 &used.name,
-                format!("utilisation is {} at {}{beside}", percent(used.share), used.what),
+                format!("utilisation is {} at {}{beside}", percent(used.share), used.meter.what),
             );
         }
         if let Some(used) = busiest(false).filter(|_| is_blocked) {
             let reason = format!(
-                "utilisation is only {} at {}, but {FULL_BUFFERS} hold up the traffic behind them",
+                "utilisation is only {} at {}, but full switch buffers hold up the traffic behind them",
                 percent(used.share),
-                used.what
+                used.meter.what
             );
             return named(&used.name, reason);
         }
         if let Some(used) = hot_spot.filter(|used| used.share >= NEARLY_FULL) {
-            let reason =
-                format!("reads crowd on few pages: utilisation is {} at {}", percent(used.share), used.what);
+            let reason = format!(
+                "reads crowd on few pages: utilisation is {} at {}",
+                percent(used.share),
+                used.meter.what
+            );
             return named(&used.name, reason);
         }
         if 2.0 * readings.counter("arch.full_queue_waits") > readings.counter("ssd.commands") {

@@ -1,4 +1,8 @@
-//! The keys that double each resource. `explain` tries them, so it needs to know no hardware itself.
+//! Finds the keys that double a resource, from its meter. `explain` tries them, so it needs to know no hardware itself.
+
+use std::collections::BTreeMap;
+
+use gpuiosim_sim_core::Meter;
 
 use super::Machine;
 use super::scenario::Scenario;
@@ -25,48 +29,27 @@ pub enum Adjustment {
     To(String),
 }
 
-/// A kind of resource, and keys that each double it. Any other but a link is doubled by the key of its own name.
-const WHAT_IFS: &[(&str, &[&str], Adjustment)] = &[
-    ("ssd.cores", &["ssd.firmware.cores"], Adjustment::Double),
-    ("ssd.latency", &["ssd.latency"], Adjustment::Halve),
-    ("ssd.dram", &["ssd.firmware.dram_bandwidth"], Adjustment::Double),
-    ("ssd.dies", &["ssd.dies_per_channel"], Adjustment::Double),
-    ("ssd.channels", &["ssd.nand.channel_clock"], Adjustment::Double),
-    ("ssd.ecc", &["ssd.nand.ecc_bandwidth"], Adjustment::Double),
-    ("ssd.commands", &["ssd.nvme.commands"], Adjustment::Double),
-    ("ssd.read_tags", &["ssd.nvme.read_tags"], Adjustment::Double),
-    ("ssd.engine", &["arch.in_drive.tflops"], Adjustment::Double),
-    ("ssd.flash_link", &["arch.flash.link"], Adjustment::Double),
-    ("gpu.flash_link", &["arch.flash.gpu_link"], Adjustment::Double),
-    ("gpu.load_window", &["arch.flash.window"], Adjustment::Double),
-    ("gpu.walkers", &["arch.flash.walkers", "arch.flash.tlb_entries"], Adjustment::Double),
-    ("gpu.issue", &["gpu.issue_slots"], Adjustment::Double),
-    ("gpu.compute", &["gpu.sms", "gpu.tflops", "gpu.hbm_bandwidth"], Adjustment::Double),
-    ("gpu.kernel_launch", &["gpu.kernel_launch", "gpu.kernel_end"], Adjustment::Halve),
-    ("arch.cache", &["arch.cache", "workload.memory"], Adjustment::Double),
-    ("arch.cache_counter", &["gpu.word_atomic_rate"], Adjustment::Double),
-    ("gpu.l2", &["gpu.l2_rate"], Adjustment::Double),
-    ("gpu.hbm", &["gpu.hbm_bandwidth"], Adjustment::Double),
-    ("gpu.bounce_buffers", &["arch.bounce_buffers"], Adjustment::Double),
-    ("host.cores", &["arch.threads", "workload.threads", "host.clock"], Adjustment::Double),
-    ("host.write_back", &["host.clock"], Adjustment::Double),
-    ("host.dram", &["host.dram_bandwidth"], Adjustment::Double),
-    ("host.cufile_serial", &["host.cufile_serial"], Adjustment::Halve),
-    ("target.cores", &["target.threads"], Adjustment::Double),
-    ("target.dram", &["host.dram_bandwidth"], Adjustment::Double),
-    ("files.metadata_threads", &["arch.files.metadata_threads"], Adjustment::Double),
-    ("collective.nvlink", &["gpu.nvlink"], Adjustment::Double),
-    ("nic.dma", &["nic.dma.bandwidth", "nic.dma.write_rate"], Adjustment::Double),
-    ("leaf.uplinks", &["net.oversubscription"], Adjustment::Halve),
-    ("socket.link", &["topology.socket_bandwidth"], Adjustment::Double),
-    ("socket.peer", &["topology.peer_bandwidth"], Adjustment::Double),
-    ("socket.iommu", &["topology.iommu_walkers", "topology.iotlb_entries"], Adjustment::Double),
-    ("card.commands", &["topology.hba_rate"], Adjustment::Double),
-    ("arch.queues", &["arch.queues", "arch.queue_depth"], Adjustment::Double),
-    ("relay.servers", &["arch.relay.servers", "arch.relay.clock"], Adjustment::Double),
-    ("relay.slots", &["arch.relay.slots"], Adjustment::Double),
-    ("arch.registers", &["arch.registers"], Adjustment::Halve),
-];
+/// The meters of a run's resources, by name.
+#[derive(Clone, Debug, Default)]
+pub struct Limits {
+    pub(super) meters: BTreeMap<String, Meter>,
+    /// Whether nothing is full, because full switch buffers hold traffic up. They are no resource of the report.
+    pub is_blocked: bool,
+}
+
+/// A report is the same one once it has been saved and read again.
+impl PartialEq for Limits {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Limits {
+    /// The keys that decide how much a resource can do, where those are others than its what-ifs'.
+    pub fn rests_on(&self, resource: &str) -> &'static [&'static str] {
+        self.meters.get(resource).map_or(&[], |meter| meter.rests_on)
+    }
+}
 
 /// The kind of a resource, which is its name without what tells devices apart: `ssd.dies` for `ssd3.dies`.
 pub fn resource_kind(resource: &str) -> String {
@@ -77,7 +60,7 @@ pub fn resource_kind(resource: &str) -> String {
 
 impl Scenario {
     /// The ways to double a resource or a bottleneck of this scenario's report. Some keys may have no value.
-    pub fn what_ifs(&self, resource: &str) -> Vec<WhatIf> {
+    pub fn what_ifs(&self, limits: &Limits, resource: &str) -> Vec<WhatIf> {
         let Ok(machine) = self.machine() else { return Vec::new() };
         let to =
             |value: String| vec![WhatIf { keys: vec![resource.to_owned()], step: Adjustment::To(value) }];
@@ -98,17 +81,29 @@ impl Scenario {
         }
         let (tree, (owner, part)) = (&machine.tree, resource.rsplit_once('.').unwrap_or_default());
         let place = tree.all().find(|&endpoint| tree.table_name(endpoint) == owner);
-        let kind = match place.map(|place| (place, tree.place_kind(place))) {
-            Some((place, Some(kind))) if part == "link" => {
-                return machine.wider_link(place, kind).into_iter().collect();
-            }
-            Some((_, Some(PlaceKind::Hba))) => format!("card.{part}"),
-            _ => resource_kind(resource),
+        if let Some((place, kind)) = place.and_then(|place| Some((place, tree.place_kind(place)?)))
+            && part == "link"
+        {
+            return machine.wider_link(place, kind).into_iter().collect();
+        }
+        let own = if owner.starts_with("extension.") { part.to_owned() } else { resource_kind(resource) };
+        let own = [own.as_str()];
+        let (keys, are_costs) = match (limits.meters.get(resource), own[0]) {
+            (Some(meter), _) if !meter.keys.is_empty() => (meter.keys, meter.are_costs),
+            // The limits that are keys, and no resources.
+            (_, "gpu.kernel_launch") => (&["gpu.kernel_launch", "gpu.kernel_end"][..], true),
+            (_, "arch.queues") => (&["arch.queues", "arch.queue_depth"][..], false),
+            (_, key) => (&own[..], matches!(key, "ssd.latency" | "arch.registers")),
         };
-        let own = [kind.as_str()];
-        let found = WHAT_IFS.iter().find(|what_if| what_if.0 == kind);
-        let (keys, step) = found.map_or((&own[..], &Adjustment::Double), |(_, keys, step)| (keys, step));
-        keys.iter().map(|key| WhatIf { keys: vec![machine.key_of(place, key)], step: step.clone() }).collect()
+        let step = if are_costs { Adjustment::Halve } else { Adjustment::Double };
+        let whole = |key| {
+            if owner.starts_with("extension.") {
+                format!("{owner}.{key}")
+            } else {
+                machine.key_of(place, key)
+            }
+        };
+        keys.iter().map(|key| WhatIf { keys: vec![whole(key)], step: step.clone() }).collect()
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use gpuiosim_sim_core::{Duration, Pool, RandomStream, Readings, Time};
+use gpuiosim_sim_core::{Duration, Meter, Pool, RandomStream, Readings, Time};
 use rand::Rng;
 use rustc_hash::FxHashMap;
 
@@ -64,8 +64,8 @@ impl Iommu {
         }
     }
 
-    pub(super) fn read_meters(&self, name: &str, what: &'static str, now: Time, readings: &mut Readings) {
-        readings.resource(name, what, self.walkers.busy(now));
+    pub(super) fn read_meters(&self, owner: &str, meter: Meter, now: Time, readings: &mut Readings) {
+        readings.busy(owner, meter, self.walkers.busy(now));
         readings.count("topology.iotlb_misses", self.misses as f64);
     }
 }

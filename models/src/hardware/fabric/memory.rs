@@ -3,21 +3,21 @@
 //! Banks, refresh and the caches in front of it (DDIO) are left out. Under `burst` fidelity an access joins
 //! the queue as it leaves the last port, a hop before it arrives, which saves an event and keeps the order.
 
-use gpuiosim_sim_core::{Bandwidth, Duration, Pipe, Readings, Time};
+use gpuiosim_sim_core::{Bandwidth, Duration, Meter, Pipe, Readings, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct MemoryId(pub(super) u32);
 
 pub(crate) struct Memory {
     name: String,
-    what: &'static str,
+    meter: Meter,
     pipe: Pipe,
     read_latency: Duration,
 }
 
 impl Memory {
-    pub fn new(name: String, what: &'static str, bandwidth: Bandwidth, read_latency: Duration) -> Self {
-        Self { name, what, pipe: Pipe::new(bandwidth), read_latency }
+    pub fn new(name: String, meter: Meter, bandwidth: Bandwidth, read_latency: Duration) -> Self {
+        Self { name, meter, pipe: Pipe::new(bandwidth), read_latency }
     }
 
     /// The time that an access takes, its wait included.
@@ -32,6 +32,6 @@ impl Memory {
     }
 
     pub(super) fn read_meters(&self, now: Time, readings: &mut Readings) {
-        readings.resource(&self.name, self.what, self.pipe.busy(now));
+        readings.busy_as(self.name.clone(), self.meter, self.pipe.busy(now));
     }
 }

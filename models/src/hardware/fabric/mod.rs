@@ -22,7 +22,7 @@ use gpuiosim_sim_core::{Readings, Slab, Time};
 pub(crate) use iommu::Iommu;
 pub(crate) use memory::{Memory, MemoryId};
 pub(crate) use port::{BLOCKED, InputBuffer, PortId, PortSpec};
-pub(crate) use read::{Dma, ReadEngineId};
+pub(crate) use read::{Dma, READ_TAGS, ReadEngineId};
 pub(crate) use route::{RouteId, RouteLeg, RouteSpec};
 pub(crate) use tx_queue::PostedWrite;
 

@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 
-use gpuiosim_sim_core::{Bandwidth, Clock, Duration, Readings, Server, Time};
+use gpuiosim_sim_core::{Bandwidth, Clock, Duration, Meter, Readings, Server, Time};
 
 use super::credits::Credits;
 use super::tx_queue::TxQueue;
@@ -36,8 +36,8 @@ pub(crate) struct InputBuffer {
 }
 
 pub(crate) struct PortSpec {
-    pub name: String,
-    pub what: &'static str,
+    pub owner: String,
+    pub meter: Meter,
     pub rate: Bandwidth,
     /// Wire bytes besides the payload of a write or read request, and of a completion.
     pub request_overhead: u32,
@@ -46,6 +46,30 @@ pub(crate) struct PortSpec {
     /// Data that a device may queue here, where it is the first port of a route.
     pub transmit_buffer: u64,
     pub iommu: Option<Box<Iommu>>,
+}
+
+impl PortSpec {
+    /// A port without headers, whose buffers are never the limit.
+    pub fn plain(owner: &str, meter: Meter, rate: Bandwidth, transmit_buffer: u64) -> Self {
+        let buffer = InputBuffer {
+            bytes: 1 << 24,
+            read_requests: 0,
+            return_delay: Duration::ZERO,
+            relaxed_ordering: false,
+            too_small: None,
+        };
+        let owner = owner.to_owned();
+        Self {
+            owner,
+            meter,
+            rate,
+            request_overhead: 0,
+            completion_overhead: 0,
+            buffer,
+            transmit_buffer,
+            iommu: None,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -78,7 +102,7 @@ pub(super) struct Port {
 }
 
 /// The meter of time for which an ample port works or waits for credit. It is a symptom, and no resource.
-pub(crate) const BLOCKED: &str = "blocked";
+pub(crate) const BLOCKED: Meter = Meter::slots("blocked", "a port's credit, for which its wire stands idle");
 
 /// Credit is granted in units of 16 B.
 const CREDIT_BYTES: u32 = 16;
@@ -223,21 +247,23 @@ impl Port {
         if !self.is_used {
             return;
         }
-        let PortSpec { name, what, iommu, .. } = &*self.spec;
+        let PortSpec { owner, meter, iommu, .. } = &*self.spec;
         match iommu {
-            Some(iommu) => iommu.read_meters(name, what, now, readings),
-            None => readings.resource(name, what, self.wire.busy(now)),
+            Some(iommu) => iommu.read_meters(owner, *meter, now, readings),
+            None => readings.busy(owner, *meter, self.wire.busy(now)),
         }
         readings.count("topology.credit_stalls", self.stalls as f64);
-        let (key, what) = (
-            self.spec.buffer.too_small.unwrap_or(BLOCKED),
-            "a port's credit, for which its wire stands idle",
-        );
-        readings.slots(key, what, self.wire.busy(now) + self.starved.as_secs());
+        let credit = Meter::slots(self.spec.buffer.too_small.unwrap_or(BLOCKED.name), BLOCKED.what);
+        readings.busy("", credit, self.wire.busy(now) + self.starved.as_secs());
     }
 
     pub fn waiting(&self) -> Option<String> {
-        (self.stalled_now > 0)
-            .then(|| format!("{} bursts wait for credit at {}", self.stalled_now, self.spec.name))
+        (self.stalled_now > 0).then(|| {
+            format!(
+                "{} bursts wait for credit at {}",
+                self.stalled_now,
+                self.spec.meter.name_of(&self.spec.owner)
+            )
+        })
     }
 }

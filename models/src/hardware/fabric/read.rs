@@ -2,12 +2,14 @@
 
 use std::collections::VecDeque;
 
-use gpuiosim_sim_core::{Gauge, Readings, Ticket, Time};
+use gpuiosim_sim_core::{Gauge, Meter, Readings, Ticket, Time};
 
 use super::route::BURSTS_PER_POOL;
 use super::tx_queue::Outgoing;
 use super::{BURST_BYTES, Burst, Fabric, FabricEvent, FabricEvents, RouteId, TlpClass};
 use crate::base::Agenda;
+
+pub(crate) const READ_TAGS: Meter = Meter::slots("read_tags", "the device's tags for outstanding PCIe reads");
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct ReadEngineId(u32);
@@ -22,7 +24,8 @@ pub(crate) struct Dma {
 
 /// A device's read engine.
 pub(super) struct ReadEngine {
-    name: String,
+    owner: String,
+    meter: Meter,
     tags: u32,
     in_use: Gauge,
     request_bytes: u32,
@@ -31,8 +34,7 @@ pub(super) struct ReadEngine {
 
 impl ReadEngine {
     pub fn read_meters(&self, now: Time, readings: &mut Readings) {
-        let what = "the device's tags for outstanding PCIe reads";
-        readings.slots(&self.name, what, self.in_use.area(now) / f64::from(self.tags));
+        readings.busy(&self.owner, self.meter, self.in_use.area(now) / f64::from(self.tags));
     }
 }
 
@@ -57,9 +59,16 @@ enum Requested {
 
 impl Fabric {
     /// A read engine whose requests ask for at most `request_bytes` (MRRS).
-    pub fn add_read_engine(&mut self, name: String, tags: u32, request_bytes: u32) -> ReadEngineId {
+    pub fn add_read_engine(
+        &mut self,
+        owner: String,
+        meter: Meter,
+        tags: u32,
+        request_bytes: u32,
+    ) -> ReadEngineId {
         self.read_engines.push(ReadEngine {
-            name,
+            owner,
+            meter,
             tags,
             in_use: Gauge::default(),
             request_bytes,

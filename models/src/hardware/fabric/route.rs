@@ -28,6 +28,15 @@ pub(crate) struct RouteSpec {
     pub memory: Option<MemoryId>,
 }
 
+impl RouteSpec {
+    /// Over these ports, which share `latency` equally, in packets of one size.
+    pub fn over(ports: &[PortId], latency: Duration, packet: u32) -> Self {
+        let leg = |&port| RouteLeg { port, latency: latency / ports.len() as u64, recut: None };
+        let legs = ports.iter().map(leg).collect();
+        Self { lead: Duration::ZERO, legs, write_payload: packet, completion_payload: packet, memory: None }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct RouteHop {
     pub port: PortId,

@@ -19,8 +19,8 @@ impl Bench {
 
     fn port(&mut self, bytes_per_ns: f64, buffer: u32, relaxed_ordering: bool) -> PortId {
         self.fabric.add_port(PortSpec {
-            name: "port".into(),
-            what: "a port",
+            owner: "port".into(),
+            meter: gpuiosim_sim_core::Meter::server("link", "a port"),
             rate: Bandwidth(bytes_per_ns * 1e9),
             request_overhead: 24,
             completion_overhead: 20,
@@ -55,7 +55,7 @@ impl Bench {
         Dma {
             out: self.route(out),
             back: self.route(back),
-            reader: self.fabric.add_read_engine("tags".into(), tags, 512),
+            reader: self.fabric.add_read_engine("nic".into(), crate::hardware::fabric::READ_TAGS, tags, 512),
         }
     }
 

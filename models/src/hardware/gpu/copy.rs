@@ -4,11 +4,13 @@
 
 use std::collections::VecDeque;
 
-use gpuiosim_sim_core::{Duration, Gauge, Readings, Slab, Ticket, Time};
+use gpuiosim_sim_core::{Duration, Gauge, Meter, Readings, Slab, Ticket, Time};
 
 use super::GpuParams;
 use crate::base::{Agenda, RequestId};
 use crate::hardware::fabric::{BURST_BYTES, Dma, Fabric, FabricEvents, MemoryId, PostedWrite, RouteId};
+
+pub(crate) const COPY_ENGINES: Meter = Meter::slots("copy_engines", "the GPU's copy engines");
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum CopyPath {
@@ -155,6 +157,6 @@ impl CopyEngines {
 
     pub(super) fn read_meters(&self, name: &str, now: Time, readings: &mut Readings) {
         let busy = self.busy.area(now) / f64::from(self.engines);
-        readings.slots(format!("{name}.copy_engines"), "the GPU's copy engines", busy);
+        readings.busy(name, COPY_ENGINES, busy);
     }
 }

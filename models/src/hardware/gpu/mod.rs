@@ -10,12 +10,15 @@ mod copy;
 mod kernel;
 mod params;
 
-use gpuiosim_sim_core::{Clock, Duration, Gauge, Readings, Server, Time};
+use gpuiosim_sim_core::{Clock, Duration, Gauge, Meter, Readings, Server, Time};
 
 pub(crate) use backoff::Backoff;
-pub(crate) use copy::{CopyEngines, CopyEvent, CopyOp, CopyPath};
+pub(crate) use copy::{COPY_ENGINES, CopyEngines, CopyEvent, CopyOp, CopyPath};
 pub(crate) use kernel::{KernelParams, Work};
 pub(crate) use params::GpuParams;
+
+const ISSUE: Meter = Meter::server("issue", "the SMs' issue slots").doubled_by(&["gpu.issue_slots"]);
+const L2: Meter = Meter::server("l2", "the GPU's L2").doubled_by(&["gpu.l2_rate"]);
 
 /// Instructions that form an address and test the result, around each memory operation.
 const INSTRUCTIONS_PER_ACCESS: u32 = 4;
@@ -291,12 +294,8 @@ impl GpuModel {
         let done = |total: f64, server_busy: f64| total.min(server_busy);
         let in_use = if self.set_aside > 0 { f64::from(self.set_aside) / sms } else { 1.0 };
         let issue = mean(&|sm| done(sm.instructions as f64 / self.issue_rate, sm.issue.busy(now))) / in_use;
-        readings.resource(format!("{name}.issue"), "the SMs' issue slots", issue);
-        readings.resource(
-            format!("{name}.l2"),
-            "the GPU's L2",
-            done(self.accesses as f64 / self.l2_rate, self.l2.busy(now)),
-        );
+        readings.busy(name, ISSUE, issue);
+        readings.busy(name, L2, done(self.accesses as f64 / self.l2_rate, self.l2.busy(now)));
         self.copies.read_meters(name, now, readings);
         readings
             .count("cost.warp_slots", (warps + self.resident_shaders.area(now)) / f64::from(self.warp_slots));

@@ -2,20 +2,23 @@
 
 use std::collections::VecDeque;
 
-use gpuiosim_sim_core::{Gauge, Readings, Time};
+use gpuiosim_sim_core::{Gauge, Meter, Readings, Time};
 
 use crate::base::RequestId;
 
+pub(crate) const BOUNCE_BUFFERS: Meter = Meter::slots("bounce_buffers", "cuFile's bounce buffers");
+
 pub(crate) struct BufferPool {
-    name: String,
+    owner: String,
+    meter: Meter,
     size: u32,
     in_use: Gauge,
     waiting: VecDeque<RequestId>,
 }
 
 impl BufferPool {
-    pub fn new(name: String, size: u32) -> Self {
-        Self { name, size, in_use: Gauge::default(), waiting: VecDeque::new() }
+    pub fn new(owner: String, meter: Meter, size: u32) -> Self {
+        Self { owner, meter, size, in_use: Gauge::default(), waiting: VecDeque::new() }
     }
 
     /// Takes a buffer, or puts the request in line for one.
@@ -39,6 +42,6 @@ impl BufferPool {
     }
 
     pub fn read_meters(&self, now: Time, readings: &mut Readings) {
-        readings.slots(&self.name, "cuFile's bounce buffers", self.in_use.area(now) / f64::from(self.size));
+        readings.busy(&self.owner, self.meter, self.in_use.area(now) / f64::from(self.size));
     }
 }

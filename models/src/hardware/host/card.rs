@@ -2,7 +2,10 @@
 //!
 //! The card's own queues, cache and parity are left out.
 
-use gpuiosim_sim_core::{Duration, Rate, Readings, Server, Time};
+use gpuiosim_sim_core::{Duration, Meter, Rate, Readings, Server, Time};
+
+const PROCESSOR: Meter =
+    Meter::server("commands", "the processor of the RAID card or HBA").doubled_by(&["topology.hba_rate"]);
 
 pub(crate) struct Card {
     name: String,
@@ -21,6 +24,6 @@ impl Card {
     }
 
     pub fn read_meters(&self, now: Time, readings: &mut Readings) {
-        readings.resource(&self.name, "the processor of the RAID card or HBA", self.processor.busy(now));
+        readings.busy(&self.name, PROCESSOR, self.processor.busy(now));
     }
 }

@@ -9,11 +9,19 @@ mod params;
 #[cfg(test)]
 mod tests;
 
-use gpuiosim_sim_core::{Duration, Readings, Server, Time};
+use gpuiosim_sim_core::{Duration, Meter, Readings, Server, Time};
 
-pub(crate) use buffers::BufferPool;
+pub(crate) use buffers::{BOUNCE_BUFFERS, BufferPool};
 pub(crate) use card::Card;
 pub(crate) use params::{HostParams, IdleState};
+
+pub(crate) const HOST_CORES: Meter = Meter::server("cores", "the CPU cores that run the I/O threads")
+    .doubled_by(&["arch.threads", "workload.threads", "host.clock"])
+    .resting_on(&["host.STACK.submit", "host.cufile", "host.page_insert"]);
+const WRITE_BACK: Meter = Meter::server("write_back", "the kernel's thread that writes dirty pages back")
+    .doubled_by(&["host.clock"]);
+const CUFILE_LOCK: Meter = Meter::server("cufile_serial", "the part of cuFile that threads take in turn")
+    .doubled_by_halving(&["host.cufile_serial"]);
 
 pub(crate) const PAGE_BYTES: u64 = 4096;
 
@@ -29,6 +37,7 @@ struct Core {
 pub(crate) struct Host {
     /// The start of its resources' names: `host`, or `target0`.
     pub name: String,
+    meter: Meter,
     core_count: u32,
     /// The cores that have a thread.
     cores: Vec<Core>,
@@ -39,9 +48,10 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    pub fn new(name: String, core_count: u32, has_cufile: bool) -> Self {
+    pub fn new(name: String, meter: Meter, core_count: u32, has_cufile: bool) -> Self {
         Self {
             name,
+            meter,
             core_count,
             cores: Vec::new(),
             threads: 0,
@@ -98,19 +108,13 @@ impl Host {
         }
         let busy = |core: &Core| core.server.busy(now);
         let working: f64 = cores.iter().map(|core| (busy(core) - core.spun.as_secs()).max(0.0)).sum();
-        let what = "the CPU cores that run the I/O threads";
-        readings.resource(format!("{name}.cores"), what, working / cores.len() as f64);
+        readings.busy(name, self.meter, working / cores.len() as f64);
         // Where threads outnumber the cores, a flusher has no core of its own to measure.
         for &core in self.flushers.iter().filter(|_| self.threads <= self.core_count) {
-            let what = "the kernel's thread that writes dirty pages back";
-            readings.resource(format!("{name}.write_back"), what, busy(&cores[core as usize]));
+            readings.busy(name, WRITE_BACK, busy(&cores[core as usize]));
         }
         if let Some(lock) = &self.cufile_lock {
-            readings.resource(
-                format!("{name}.cufile_serial"),
-                "the part of cuFile that threads take in turn",
-                lock.busy(now),
-            );
+            readings.busy(name, CUFILE_LOCK, lock.busy(now));
         }
         let occupied =
             cores.iter().map(|core| if core.polls { (now - Time::ZERO).as_secs() } else { busy(core) });

@@ -2,7 +2,7 @@
 
 use gpuiosim_sim_core::{Duration, Rate, Readings, Time};
 
-use super::{BufferPool, Card, Host};
+use super::{BOUNCE_BUFFERS, BufferPool, Card, HOST_CORES, Host};
 use crate::base::RequestId;
 use crate::testing::scenario;
 
@@ -16,7 +16,7 @@ fn at(count: u64) -> Time {
 
 /// A host of four cores, with threads that sleep when they wait.
 fn host(threads: u32, has_cufile: bool) -> Host {
-    let mut host = Host::new("host".into(), 4, has_cufile);
+    let mut host = Host::new("host".into(), HOST_CORES, 4, has_cufile);
     (0..threads).for_each(|_| _ = host.pin(false));
     host
 }
@@ -102,7 +102,7 @@ fn the_clock_falls_evenly_from_turbo_as_threads_take_the_cores() {
 
 #[test]
 fn a_released_buffer_goes_to_the_request_that_has_waited_longest() {
-    let mut pool = BufferPool::new("buffers".into(), 2);
+    let mut pool = BufferPool::new("host".into(), BOUNCE_BUFFERS, 2);
     assert_eq!(
         [1, 2, 3, 4].map(|request| pool.acquire(RequestId(request), at(0))),
         [true, true, false, false]
@@ -110,7 +110,7 @@ fn a_released_buffer_goes_to_the_request_that_has_waited_longest() {
     assert_eq!([1, 2, 3].map(|now| pool.release(at(now))), [Some(RequestId(3)), Some(RequestId(4)), None]);
     // Two buffers were held for 3 us, and then one for 7 us.
     let readings = meters(|now, readings| pool.read_meters(now, readings));
-    assert_eq!(percent_busy(&readings, "buffers"), Some(65.0));
+    assert_eq!(percent_busy(&readings, "host.bounce_buffers"), Some(65.0));
     assert_eq!([5, 6].map(|request| pool.acquire(RequestId(request), at(10))), [true, false]);
 }
 
@@ -119,5 +119,5 @@ fn a_raid_card_passes_commands_one_at_a_time_at_its_rate() {
     let mut card = Card::new("card".into(), Rate(500e3));
     assert_eq!([0, 0, 1, 7].map(|now| card.pass(at(now))), [2, 4, 6, 9].map(at));
     let readings = meters(|now, readings| card.read_meters(now, readings));
-    assert_eq!(percent_busy(&readings, "card"), Some(80.0));
+    assert_eq!(percent_busy(&readings, "card.commands"), Some(80.0));
 }

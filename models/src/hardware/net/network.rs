@@ -3,7 +3,7 @@
 //! Packets wait for room in the next input buffer, as under InfiniBand's credits or Ethernet's pauses. Each
 //! pays its headers. Congestion control and adaptive routing are left out.
 
-use gpuiosim_sim_core::{Bandwidth, Duration};
+use gpuiosim_sim_core::{Bandwidth, Duration, Meter};
 
 use super::{NetParams, NicParams};
 use crate::hardware::fabric::{Fabric, InputBuffer, PortId, PortSpec, RouteLeg, RouteSpec};
@@ -34,30 +34,32 @@ impl<'a> Network<'a> {
             leaf_rates.resize(leaf_rates.len().max(leaf + 1), 0.0);
             leaf_rates[leaf] += nic.rate.0;
             let whats = ["the network link out of the NIC", "the network link into the NIC"];
-            let [out, into] =
-                whats.map(|what| network.add_port(format!("{name}.rate"), what, nic.rate, fabric));
+            let [out, into] = whats
+                .map(|what| network.add_port(name.to_owned(), Meter::server("rate", what), nic.rate, fabric));
             network.nics.push(Attachment { leaf, out, into, latency: nic.latency });
         }
         for (leaf, total) in leaf_rates.into_iter().enumerate() {
             let rate = Bandwidth(total / params.oversubscription / f64::from(params.spines));
             let whats = ["a leaf's uplink, towards a spine", "a leaf's uplink, from a spine"];
+            let meters = whats
+                .map(|what| Meter::server("uplinks", what).doubled_by_halving(&["net.oversubscription"]));
             let mut uplink =
-                |_| whats.map(|what| network.add_port(format!("net.leaf{leaf}.uplinks"), what, rate, fabric));
+                |_| meters.map(|meter| network.add_port(format!("net.leaf{leaf}"), meter, rate, fabric));
             let uplinks = (0..params.spines).map(&mut uplink).collect();
             network.uplinks.push(uplinks);
         }
         network
     }
 
-    fn add_port(&self, name: String, what: &'static str, rate: Bandwidth, fabric: &mut Fabric) -> PortId {
+    fn add_port(&self, owner: String, meter: Meter, rate: Bandwidth, fabric: &mut Fabric) -> PortId {
         let params = self.params;
         let overhead = params.protocol.packet_overhead();
         let bytes = params.port_buffer.0 as u32;
         let in_flight =
             rate.0 * (params.cable_latency * 2 + params.switch_latency).as_secs() + params.mtu.0 as f64;
         fabric.add_port(PortSpec {
-            name,
-            what,
+            owner,
+            meter,
             rate,
             request_overhead: overhead,
             completion_overhead: overhead,

@@ -7,12 +7,15 @@
 //!
 //! A one-sided read or write is the same two messages, but the far NIC answers by itself, from its own memory.
 
-use gpuiosim_sim_core::{Duration, Readings, Server, Time};
+use gpuiosim_sim_core::{Duration, Meter, Readings, Server, Time};
 
 use super::{Connections, NicParams};
 use crate::base::{Endpoint, Op, QueueId, Request, RequestId, Stage, Verb};
 use crate::hardware::fabric::{BURST_BYTES, PostedWrite};
 use crate::hardware::nvme::{Frontend, FrontendSpec, Io, QueueEvent, QueueEvents};
+
+const SENDER: Meter = Meter::server("message_rate", "the NIC's send pipeline");
+const RECEIVER: Meter = Meter::server("message_rate", "the NIC's receive pipeline");
 
 /// A WQE with a capsule inline, and a CQE with room for a response or a capsule.
 const WQE_BYTES: u64 = 128;
@@ -230,12 +233,8 @@ impl Nic {
     }
 
     pub fn read_meters(&self, name: &str, now: Time, readings: &mut Readings) {
-        readings.resource(format!("{name}.message_rate"), "the NIC's send pipeline", self.sender.busy(now));
-        readings.resource(
-            format!("{name}.message_rate"),
-            "the NIC's receive pipeline",
-            self.receiver.busy(now),
-        );
+        readings.busy(name, SENDER, self.sender.busy(now));
+        readings.busy(name, RECEIVER, self.receiver.busy(now));
         readings.count("nic.messages", self.messages as f64);
     }
 }

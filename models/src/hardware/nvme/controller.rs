@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 
-use gpuiosim_sim_core::{Cycles, Duration, Readings, Slab, Time, prefetch};
+use gpuiosim_sim_core::{Cycles, Duration, Meter, Readings, Slab, Time, prefetch};
 
 use super::params::Arbitration;
 use super::{Frontend, FrontendSpec, Io, NvmeParams, QueueEvent, QueueEvents};
@@ -12,6 +12,9 @@ use crate::base::{Endpoint, Op, PARITY_SPACE, QueueId, RequestId, Stage};
 use crate::hardware::fabric::{Dma, PostedWrite};
 use crate::hardware::ssd;
 use crate::hardware::ssd::{Drive, DriveEvent};
+
+const SLOTS: Meter =
+    Meter::slots("commands", "the controller's command slots").doubled_by(&["ssd.nvme.commands"]);
 
 const SQE_BYTES: u64 = 64;
 const CQE_BYTES: u64 = 16;
@@ -250,7 +253,7 @@ impl Controller {
 
     pub fn read_meters(&self, name: &str, now: Time, readings: &mut Readings) {
         let held = self.frontend.slots.area(now) / f64::from(self.slot_count);
-        readings.slots(format!("{name}.commands"), "the controller's command slots", held);
+        readings.busy(name, SLOTS, held);
         readings.count("ssd.commands", self.commands as f64);
         readings.count("ssd.interrupts", self.frontend.interrupts as f64);
         if let Some(files) = &self.files {

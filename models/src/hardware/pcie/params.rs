@@ -30,6 +30,7 @@ pub(crate) struct TopologyParams {
     /// Largest completion that a root complex sends. Without it, `max_payload`.
     pub max_completion: Option<Bytes>,
     /// Whether each TLP carries an end-to-end CRC, of 4 B.
+    #[schemars(extend("what_if" = { "to": false, "why": "no end-to-end checksums" }))]
     pub ecrc: bool,
     /// Acknowledgements and credit updates that each direction of a Gen3 to Gen5 link carries per update interval.
     pub dllps_per_interval: u32,
@@ -52,14 +53,17 @@ pub(crate) struct TopologyParams {
     /// Time to cross the link between sockets, one way.
     pub socket_latency: Duration,
     /// How far the platform carries traffic between two devices.
+    #[schemars(extend("what_if" = { "to": "any", "why": "peer traffic allowed" }))]
     pub peer_to_peer: PeerReach,
     /// Most peer traffic that one root complex forwards. Without it, as much as its links carry.
     pub peer_bandwidth: Option<Bandwidth>,
     /// The size to which a root complex cuts peer traffic again. Without it, TLPs pass as they are.
     pub peer_payload: Option<Bytes>,
     /// Whether switches send peer traffic up to the root complex and back.
+    #[schemars(extend("what_if" = { "to": false, "why": "no ACS redirection" }))]
     pub acs_redirect: bool,
     /// What the IOMMU does with requests that reach a root complex.
+    #[schemars(extend("what_if" = { "to": "off", "why": "no IOMMU" }))]
     pub iommu: IommuMode,
     /// Translations that each socket's IOTLB holds.
     pub iotlb_entries: u32,

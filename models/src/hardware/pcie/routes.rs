@@ -3,7 +3,7 @@
 //! Every address is taken to be above 4 GiB. Switches and root complexes cut through, and
 //! have no limit inside but the root complex's optional cap on peer traffic.
 
-use gpuiosim_sim_core::{Bandwidth, Duration, random_stream};
+use gpuiosim_sim_core::{Bandwidth, Duration, Meter, random_stream};
 use rustc_hash::FxHashMap;
 
 use super::params::IommuMode;
@@ -13,6 +13,13 @@ use crate::base::Endpoint;
 use crate::hardware::fabric::{
     Dma, Fabric, InputBuffer, Iommu, MemoryId, PortId, PortSpec, ReadEngineId, RouteId, RouteLeg, RouteSpec,
 };
+
+const WALKERS: Meter = Meter::server("iommu", "the IOMMU's page walkers")
+    .doubled_by(&["topology.iommu_walkers", "topology.iotlb_entries"]);
+const PEER_PATH: Meter = Meter::server("peer", "the root complex's path for peer traffic")
+    .doubled_by(&["topology.peer_bandwidth"]);
+const SOCKET_LINK: Meter =
+    Meter::server("link", "the link to another socket").doubled_by(&["topology.socket_bandwidth"]);
 
 pub(crate) const REQUEST_HEADER: u32 = 16;
 const COMPLETION_HEADER: u32 = 12;
@@ -99,8 +106,7 @@ impl<'a> Pcie<'a> {
         let crossing = self.link_latency(endpoint, link);
         let forwarding = self.forwarding(parent).max(self.forwarding(endpoint)) * 2;
         Some(whats.map(|what| {
-            let name = format!("{}.link", self.tree.table_name(endpoint));
-            let mut spec = self.port_spec(name, what, rate, crossing, forwarding);
+            let mut spec = self.port_spec(endpoint, Meter::server("link", what), rate, crossing, forwarding);
             let trailers = trailer_bytes(link, self.params);
             spec.request_overhead += trailers;
             spec.completion_overhead += trailers;
@@ -111,8 +117,8 @@ impl<'a> Pcie<'a> {
     /// `crossing` is the port's own latency, and `forwarding` the longest that a TLP stays at the far end.
     fn port_spec(
         &self,
-        name: String,
-        what: &'static str,
+        owner: Endpoint,
+        meter: Meter,
         rate: Bandwidth,
         crossing: Duration,
         forwarding: Duration,
@@ -122,8 +128,8 @@ impl<'a> Pcie<'a> {
         let bytes = self.params.port_buffer.map_or(ample, |buffer| buffer.0 as u32);
         let relaxed_ordering = self.params.relaxed_ordering;
         PortSpec {
-            name,
-            what,
+            owner: self.tree.table_name(owner),
+            meter,
             rate,
             request_overhead: REQUEST_HEADER,
             completion_overhead: COMPLETION_HEADER,
@@ -164,24 +170,23 @@ impl<'a> Pcie<'a> {
 
     fn inner_leg(&mut self, inner: Inner, fabric: &mut Fabric) -> RouteLeg {
         let params = self.params;
-        let (socket, name, what, rate, latency) = match inner {
-            Inner::Iommu(socket) => (socket, "iommu", "the IOMMU's page walkers", UNLIMITED, Duration::ZERO),
+        let (socket, meter, rate, latency) = match inner {
+            Inner::Iommu(socket) => (socket, WALKERS, UNLIMITED, Duration::ZERO),
             Inner::PeerCap(socket) => {
                 let rate = params.peer_bandwidth.unwrap_or(UNLIMITED);
-                (socket, "peer", "the root complex's path for peer traffic", rate, Duration::ZERO)
+                (socket, PEER_PATH, rate, Duration::ZERO)
             }
             Inner::Sockets { from: socket, .. } => {
-                (socket, "link", "the link to another socket", params.socket_bandwidth, params.socket_latency)
+                (socket, SOCKET_LINK, params.socket_bandwidth, params.socket_latency)
             }
         };
         if !self.inner.contains_key(&inner) {
-            let name = format!("{}.{name}", self.tree.table_name(socket));
-            let mut spec = self.port_spec(name, what, rate, latency, params.root_latency);
+            let mut spec = self.port_spec(socket, meter, rate, latency, params.root_latency);
             match inner {
                 Inner::Iommu(_) => {
                     let (entries, page, walkers) =
                         (params.iotlb_entries, params.iommu_page.0, params.iommu_walkers);
-                    let random = random_stream(self.seed, &spec.name);
+                    let random = random_stream(self.seed, &meter.name_of(&spec.owner));
                     spec.iommu =
                         Some(Box::new(Iommu::new(entries, page, walkers, params.iommu_walk, random)));
                 }

@@ -4,11 +4,16 @@
 //! Data crosses the DRAM once on its way in and once on its way out, beside the L2P table's lines. A piece of work
 //! books both when it is issued. Caches, DRAM banks and cores tied to one stage are not modelled.
 
-use gpuiosim_sim_core::{Bandwidth, Clock, Cycles, Frequency, Pipe, Pool, Readings, Time};
+use gpuiosim_sim_core::{Bandwidth, Clock, Cycles, Frequency, Meter, Pipe, Pool, Readings, Time};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::base::Invalid;
+
+const CORES: Meter = Meter::server("cores", "the drive's firmware cores")
+    .doubled_by(&["ssd.firmware.cores"])
+    .resting_on(&["ssd.firmware.host_interface", "ssd.nvme.name_lookup"]);
+const DRAM: Meter = Meter::server("dram", "the drive's DRAM").doubled_by(&["ssd.firmware.dram_bandwidth"]);
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -66,7 +71,7 @@ impl Cores {
     }
 
     pub fn read_meters(&self, name: &str, now: Time, readings: &mut Readings) {
-        readings.resource(format!("{name}.cores"), "the drive's firmware cores", self.pool.busy(now));
+        readings.busy(name, CORES, self.pool.busy(now));
     }
 }
 
@@ -97,6 +102,6 @@ impl Firmware {
 
     pub fn read_meters(&self, name: &str, now: Time, readings: &mut Readings) {
         self.cores.read_meters(name, now, readings);
-        readings.resource(format!("{name}.dram"), "the drive's DRAM", self.dram.busy(now));
+        readings.busy(name, DRAM, self.dram.busy(now));
     }
 }

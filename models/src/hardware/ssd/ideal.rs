@@ -2,11 +2,13 @@
 //!
 //! Work that an architecture moves into firmware still runs on the cores, before the latency starts.
 
-use gpuiosim_sim_core::{Clock, Duration, Readings, Server, Time};
+use gpuiosim_sim_core::{Clock, Duration, Meter, Readings, Server, Time};
 
 use super::firmware::Cores;
 use super::{DriveCommand, DriveEvent, HostInterface, SsdParams};
 use crate::base::{Op, Stage};
+
+const RATE: Meter = Meter::server("rate", "the ideal drive's fixed rate");
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum IdealEvent {
@@ -72,6 +74,6 @@ impl Ideal {
         self.cores.read_meters(name, now, readings);
         readings.count("ssd.read_bytes", self.read_bytes as f64);
         readings.count("ssd.written_bytes", self.written_bytes as f64);
-        readings.resource(format!("{name}.rate"), "the ideal drive's fixed rate", self.starts.busy(now));
+        readings.busy(name, RATE, self.starts.busy(now));
     }
 }

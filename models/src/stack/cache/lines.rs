@@ -3,7 +3,7 @@
 //! Any line can use any slot. A line that is asked for while it is being written back is read again at once,
 //! without waiting for the write.
 
-use gpuiosim_sim_core::{Gauge, Readings, Server, Time};
+use gpuiosim_sim_core::{Gauge, Meter, Readings, Server, Time};
 use rustc_hash::FxHashMap;
 
 use super::eviction::{Eviction, EvictionKind};
@@ -11,6 +11,11 @@ use super::starved::Starved;
 use super::tier::{Tier, TierParams};
 use crate::base::extension::Extensions;
 use crate::base::{OldLines, Replacement, Traffic, extension};
+
+const HELD: Meter = Meter::slots("cache", "the lines of the cache that threads hold")
+    .doubled_by(&["arch.cache", "workload.memory"]);
+const COUNTER: Meter = Meter::server("cache_counter", "the counter that every probe of the cache adds to")
+    .doubled_by(&["gpu.word_atomic_rate"]);
 
 /// A warp, by its initiator and its number.
 pub(crate) type Waiter = (u16, u32);
@@ -281,15 +286,7 @@ impl LineCache {
         if let Some(name) = self.kind.extension() {
             extension::report(name, self.eviction.counters(), readings);
         }
-        readings.slots(
-            "arch.cache",
-            "the lines of the cache that threads hold",
-            self.held.area(now) / self.capacity as f64,
-        );
-        readings.resource(
-            "arch.cache_counter",
-            "the counter that every probe of the cache adds to",
-            self.counter.busy(now),
-        );
+        readings.busy("arch", HELD, self.held.area(now) / self.capacity as f64);
+        readings.busy("arch", COUNTER, self.counter.busy(now));
     }
 }

@@ -1,8 +1,8 @@
 //! Layers that stand above any executor. To the executor they are its source, and to the source its executor.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
-use gpuiosim_sim_core::{Bytes, Clock, Duration, Readings, Time};
+use gpuiosim_sim_core::{Bytes, Clock, Duration, Meter, Readings, Server, Time};
 use rustc_hash::FxHashMap;
 
 use super::interface::{Layer, LayerContext};
@@ -66,6 +66,8 @@ pub(super) struct ChainState {
     pub turn: usize,
     /// How many requests each layer has in its hands.
     pub held: Vec<u64>,
+    /// The layers' own resources, by level and name.
+    pub servers: BTreeMap<(usize, &'static str), (Meter, Server)>,
 }
 
 pub(crate) struct Chain {
@@ -97,6 +99,7 @@ impl Chain {
             site,
             origins: FxHashMap::default(),
             passed: VecDeque::new(),
+            servers: BTreeMap::new(),
             turn: 0,
             held: vec![0; layers.len()],
         };
@@ -221,6 +224,9 @@ impl Initiator for Chain {
 
     fn read_meters(&self, now: Time, readings: &mut Readings) {
         self.layers.iter().for_each(|(name, layer)| report(name, layer.counters(), readings));
+        for (&(level, _), (meter, server)) in &self.state.servers {
+            readings.busy(&format!("extension.{}", self.layers[level].0), *meter, server.busy(now));
+        }
         self.executor.read_meters(now, readings);
     }
 

@@ -1,6 +1,6 @@
 //! The interface of a layer that stands above any executor.
 
-use gpuiosim_sim_core::{Duration, Time};
+use gpuiosim_sim_core::{Duration, Meter, Server, Time};
 
 use super::chain::{ChainState, Direction, LayerEvent, Origin};
 use crate::base::extension::Counters;
@@ -145,6 +145,16 @@ impl LayerContext<'_> {
             self.on_cpu(io.id, Stage::GpuCopy, site.launch);
         }
         self.on_gpu(io.id, Stage::GpuCopy, gpu, blocks, cost.gpu_instructions);
+    }
+
+    /// Has a request take its turn at a resource of the layer's own, such as an engine, and keep it for a time.
+    ///
+    /// The report has it as `extension.NAME.METER`. The meter's keys are those of the layer's own table.
+    pub fn occupy(&mut self, io: &LayerIo, meter: Meter, time: Duration) {
+        let start = self.free_at(io.id, Stage::Cache);
+        let (_, server) =
+            self.state.servers.entry((self.level, meter.name)).or_insert((meter, Server::default()));
+        self.world.io.requests[io.id].charge(Stage::Cache, server.serve(start, time));
     }
 
     fn check(&self, offset: u64, bytes: u64) -> (u64, u64) {

@@ -4,13 +4,15 @@
 
 use std::collections::VecDeque;
 
-use gpuiosim_sim_core::{Gauge, Readings, Time};
+use gpuiosim_sim_core::{Gauge, Meter, Readings, Time};
 
 use super::codec::CompressionParams;
 use crate::base::{Op, Request, RequestId, Stage};
 use crate::stack::SECTOR_BYTES;
 use crate::stack::executor::cpu::{AfterStep, Assembler, Code, Context, Label, Step};
 use crate::stack::plan::{Plan, StagingLayer};
+
+const POOL: Meter = Meter::slots("staging_pool", "the pinned memory that data passes through");
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum PipedStep {
@@ -115,7 +117,7 @@ impl Piped {
     pub fn read_meters(&self, now: Time, readings: &mut Readings) {
         if let Some(size) = self.staging.pool {
             let share = self.in_use.area(now) / size.0 as f64;
-            readings.slots("arch.staging_pool", "the pinned memory that data passes through", share);
+            readings.busy("arch", POOL, share);
         }
     }
 }

@@ -56,8 +56,10 @@ pub(super) struct ArchParams {
     /// Whether every drive holds all the data, in place of a stripe of it. Reads then take the drives in turn, and a write goes to each.
     pub replicated: bool,
     /// Kernels of an application whose data may be loaded or stored while another runs: 1 is double buffering. With 0, GPU threads do their I/O inside the kernel.
+    #[schemars(extend("what_if" = "double"))]
     pub prefetch: u32,
     /// The largest request in which a CPU loads or stores an application's data.
+    #[schemars(extend("what_if" = "double"))]
     pub request_size: Bytes,
     /// Warps that take all completions of the shared protocol, so that a thread goes on once it has submitted. With 0, each thread polls for its own.
     pub service_warps: u32,
@@ -68,6 +70,7 @@ pub(super) struct ArchParams {
     /// Which drives a GPU's data is striped over.
     pub placement: Placement,
     /// Queue pairs per drive, at most what the drive offers. Without it: one for each core, SM or owning warp.
+    #[schemars(extend("tune" = [1, 4, 16, 64, 256]))]
     pub queues: Option<u32>,
     /// Entries in each queue, at most what the drive offers.
     pub queue_depth: u32,
@@ -78,12 +81,15 @@ pub(super) struct ArchParams {
     /// CPU threads that issue I/O, for each stream. They are dealt out among the GPUs.
     pub threads: u32,
     /// Poll for completions in a kernel stack, in place of interrupts. SPDK always polls.
+    #[schemars(extend("tune" = [false, true]))]
     pub polling: bool,
     /// Most commands that a CPU thread, or a core of `arch.relay`, submits with one system call and one doorbell per queue.
+    #[schemars(extend("what_if" = "double", "tune" = [1, 8, 32]))]
     pub batch: u32,
     /// The cuFile call. Without it: `sync` where a thread has one request in flight, and `batch` where it has more.
     pub cufile_call: Option<CufileCall>,
     /// The application's GPU buffers, as cuFile sees them.
+    #[schemars(extend("what_if" = { "to": "registered", "why": "registered buffers" }))]
     pub buffers: Buffers,
     /// Whether cuFile stages data in a GPU beside the drive and sends it on over NVLink, where the reader's own is farther away.
     pub dynamic_routing: bool,
@@ -92,6 +98,7 @@ pub(super) struct ArchParams {
     /// How GPU threads share queues.
     pub protocol: Protocol,
     /// Active lanes in each warp. Without it, all of them.
+    #[schemars(extend("tune" = [32, 8, 1]))]
     pub lanes: Option<u32>,
     /// Registers that each GPU thread needs, which limits how many are resident.
     pub registers: u32,

@@ -7,7 +7,7 @@ mod loads;
 mod rank;
 mod sms;
 
-use gpuiosim_sim_core::{Duration, Readings, Time};
+use gpuiosim_sim_core::{Duration, Meter, Readings, Time};
 
 pub(crate) use loads::{Loader, Staging};
 pub(crate) use rank::{IoPath, Rank, RankSpec};
@@ -18,6 +18,9 @@ use super::{Signal, Workload};
 use crate::base::BatchId;
 use crate::stack::World;
 use rank::Waiting;
+
+pub(crate) const COMPUTE: Meter = Meter::server("compute", "the SMs, with the application's own compute")
+    .doubled_by(&["gpu.sms", "gpu.tflops", "gpu.hbm_bandwidth"]);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum JobEvent {
@@ -94,11 +97,7 @@ impl Job {
 
     pub fn read_meters(&self, name_of: impl Fn(usize) -> String, readings: &mut Readings) {
         for rank in &self.ranks {
-            readings.resource(
-                format!("{}.compute", name_of(rank.spec.gpu)),
-                "the SMs, with the application's own compute",
-                rank.computed,
-            );
+            readings.busy(&name_of(rank.spec.gpu), COMPUTE, rank.computed);
             rank.paths.iter().for_each(|path| readings.count("cost.cut_steps", path.loader.cut_steps as f64));
         }
     }

@@ -31,8 +31,8 @@ fn params(settings: &str) -> (NetParams, NicParams) {
 fn pcie(rate: Bandwidth, fabric: &mut Fabric) -> RouteSpec {
     let latency = Duration::from_ns(PCIE);
     let port = fabric.add_port(PortSpec {
-        name: "pcie".into(),
-        what: "a PCIe link",
+        owner: "pcie".into(),
+        meter: gpuiosim_sim_core::Meter::server("link", "a PCIe link"),
         rate,
         request_overhead: 24,
         completion_overhead: 20,

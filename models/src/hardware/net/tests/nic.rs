@@ -80,7 +80,11 @@ impl NicRig {
                 let spec = pcie(Bandwidth(1e15), &mut fabric);
                 fabric.add_route(&spec)
             });
-            let dma = Dma { out, back, reader: fabric.add_read_engine("tags".into(), 256, 512) };
+            let dma = Dma {
+                out,
+                back,
+                reader: fabric.add_read_engine("nic".into(), crate::hardware::fabric::READ_TAGS, 256, 512),
+            };
             QueueSpec {
                 device: ServedBy::Nic(end as u16),
                 depth: 64,

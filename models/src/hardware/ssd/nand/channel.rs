@@ -6,9 +6,13 @@
 
 use std::ops::Range;
 
-use gpuiosim_sim_core::{Clock, Duration, Readings, Server, Time};
+use gpuiosim_sim_core::{Clock, Duration, Meter, Readings, Server, Time};
 
 use super::NandParams;
+
+const CHANNELS: Meter =
+    Meter::server("channels", "the drive's channels").doubled_by(&["ssd.nand.channel_clock"]);
+const ECC: Meter = Meter::server("ecc", "the drive's ECC decoders").doubled_by(&["ssd.nand.ecc_bandwidth"]);
 
 #[derive(Clone, Default)]
 struct Channel {
@@ -94,11 +98,7 @@ impl Channels {
             self.channels.iter().map(|channel| part(channel).busy(now)).sum::<f64>()
                 / self.channels.len() as f64
         };
-        readings.resource(format!("{name}.channels"), "the drive's channels", mean(|channel| &channel.bus));
-        readings.resource(
-            format!("{name}.ecc"),
-            "the drive's ECC decoders",
-            mean(|channel| &channel.decoder),
-        );
+        readings.busy(name, CHANNELS, mean(|channel| &channel.bus));
+        readings.busy(name, ECC, mean(|channel| &channel.decoder));
     }
 }

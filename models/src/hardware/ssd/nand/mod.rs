@@ -10,7 +10,7 @@ mod channel;
 mod die;
 mod params;
 
-use gpuiosim_sim_core::{Duration, RandomStream, Readings, Slab, Time};
+use gpuiosim_sim_core::{Duration, Meter, RandomStream, Readings, Slab, Time};
 use rand::Rng;
 
 pub(crate) use params::{Cell, NandParams, Suspend};
@@ -21,6 +21,10 @@ use super::params::Media;
 use super::{DriveEvent, HostInterface, SsdParams, counters};
 use channel::Channels;
 use die::{BackgroundKind, BackgroundOp, Die, ProgramLoad};
+
+const DIES: Meter = Meter::server("dies", "the drive's dies")
+    .doubled_by(&["ssd.dies_per_channel"])
+    .resting_on(&["ssd.dies_per_channel", "ssd.nand.read_times", "ssd.nand.program_time"]);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum NandEvent {
@@ -268,9 +272,13 @@ impl Nand {
 
     pub fn read_meters(&self, name: &str, now: Time, readings: &mut Readings) {
         let busy = self.dies.iter().map(|die| die.busy(now)).sum::<f64>() / self.dies.len() as f64;
-        readings.resource(format!("{name}.dies"), "the drive's dies", busy);
+        readings.busy(name, DIES, busy);
         let groups = self.dies.iter().flat_map(|die| &die.groups);
-        readings.parts(format!("{name}.dies"), groups.map(|group| group.host_read_time.as_secs()));
+        readings.parts(
+            name,
+            DIES.described("the drive's busiest group of planes"),
+            groups.map(|group| group.host_read_time.as_secs()),
+        );
         self.channels.read_meters(name, now, readings);
         counters::report(
             readings,

@@ -3,13 +3,16 @@
 //! The data crosses the channels and the drive's DRAM as any read's does, and only the result crosses the link.
 //! The operands that the host sends with a command, such as attention's queries, are left out.
 
-use gpuiosim_sim_core::{Duration, Readings, Server, Time};
+use gpuiosim_sim_core::{Duration, Meter, Readings, Server, Time};
 
 use super::{InnerPurpose, Inside};
 use crate::base::Invalid;
 use crate::hardware::ssd::{DriveCommand, HostInterface, Purpose};
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+const ENGINE: Meter =
+    Meter::server("engine", "the drive's compute engine").doubled_by(&["arch.in_drive.tflops"]);
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -89,7 +92,7 @@ impl ReduceEngine {
     }
 
     pub(super) fn read_meters(&self, name: &str, now: Time, readings: &mut Readings) {
-        readings.resource(format!("{name}.engine"), "the drive's compute engine", self.server.busy(now));
+        readings.busy(name, ENGINE, self.server.busy(now));
         readings.count("ssd.reduced_bytes", self.reduced as f64);
     }
 }

@@ -4,13 +4,16 @@
 //! Each transfer crosses the engine's own data path whole: a write before the link, and a read after it. Descriptors
 //! are already in the device. Each stream has an engine of its own, and they share the device's link and tags.
 
-use gpuiosim_sim_core::{Clock, Duration, Readings, Server, Time};
+use gpuiosim_sim_core::{Clock, Duration, Meter, Readings, Server, Time};
 
 use super::MemoryEvent;
 use crate::base::{Op, QueueId, Request, RequestId, Stage};
 use crate::hardware::fabric::{Dma, PostedWrite};
 use crate::hardware::net::DmaParams;
 use crate::stack::{Initiator, InitiatorEvent, World};
+
+const DATA_PATH: Meter = Meter::server("dma", "the DMA engine's data path")
+    .doubled_by(&["nic.dma.bandwidth", "nic.dma.write_rate"]);
 
 pub(crate) struct DmaEngine {
     index: u16,
@@ -106,8 +109,11 @@ impl Initiator for DmaEngine {
     }
 
     fn read_meters(&self, now: Time, readings: &mut Readings) {
-        let name = format!("{}.dma", self.device);
-        readings.resource(&name, "the DMA engine's data path", self.data_path.busy(now));
-        readings.resource(name, "the DMA engine's rate of writes", self.writes.busy(now));
+        readings.busy(&self.device, DATA_PATH, self.data_path.busy(now));
+        readings.busy(
+            &self.device,
+            DATA_PATH.described("the DMA engine's rate of writes"),
+            self.writes.busy(now),
+        );
     }
 }

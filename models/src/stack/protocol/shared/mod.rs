@@ -14,7 +14,7 @@ mod service;
 
 use std::collections::VecDeque;
 
-use gpuiosim_sim_core::{Clock, Cycles, Duration, Readings, Time, prefetch};
+use gpuiosim_sim_core::{Clock, Cycles, Duration, Meter, Readings, Time, prefetch};
 
 use super::{GpuEvent, WarpProtocol, Warps};
 use crate::base::{QueueId, RequestId, Stage};
@@ -26,6 +26,15 @@ use cursor::{Cursor, Ring};
 use extra_read::ExtraRead;
 pub(crate) use params::SharedParams;
 use service::ServiceWarps;
+
+/// For each [`Ring`].
+const WALKS: [Meter; 2] = [
+    Meter::server("queues", "the walk over a submission queue's marks, one atomic a command")
+        .doubled_by(QUEUE_KEYS),
+    Meter::server("queues", "the walk over a completion queue's marks, one atomic a command")
+        .doubled_by(QUEUE_KEYS),
+];
+const QUEUE_KEYS: &[&str] = &["arch.queues", "arch.queue_depth"];
 
 /// Lanes that are one after another, and a cursor by its queue's place and its ring.
 #[derive(Clone, Copy, Debug)]
@@ -322,13 +331,10 @@ impl WarpProtocol for SharedQueues {
     }
 
     fn read_meters(&self, now: Time, readings: &mut Readings) {
-        let walking =
-            |ring: Ring| self.queues.iter().map(move |queue| queue.cursors[ring as usize].walking.busy(now));
-        for (ring, what) in [
-            (Ring::Submission, "the walk over a submission queue's marks, one atomic a command"),
-            (Ring::Completion, "the walk over a completion queue's marks, one atomic a command"),
-        ] {
-            walking(ring).for_each(|busy| readings.resource("arch.queues", what, busy));
+        for (ring, meter) in WALKS.into_iter().enumerate() {
+            self.queues
+                .iter()
+                .for_each(|queue| readings.busy("arch", meter, queue.cursors[ring].walking.busy(now)));
         }
         self.service.iter().for_each(|service| service.read_meters(now, readings));
         if let Some(extra_read) = &self.extra_read {

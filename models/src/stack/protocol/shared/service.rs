@@ -5,12 +5,14 @@
 
 use std::collections::VecDeque;
 
-use gpuiosim_sim_core::{Duration, Readings, Server, Time};
+use gpuiosim_sim_core::{Duration, Meter, Readings, Server, Time};
 
 use super::{Phase, SharedEvent, SharedQueues};
 use crate::hardware::gpu::WarpOps;
 use crate::stack::World;
 use crate::stack::executor::gpu::{GpuEvent, Warps};
+
+const SERVICE_WARPS: Meter = Meter::slots("service_warps", "the warps that take the completions");
 
 /// Load an entry, release its submission slot and the waiter's flag, and store the doorbell.
 const SERVE: WarpOps = WarpOps { loads: 1, atomics: 2, stores: 1, fences: 1, ..WarpOps::NONE };
@@ -54,7 +56,7 @@ impl ServiceWarps {
     pub fn read_meters(&self, now: Time, readings: &mut Readings) {
         for warp in &self.warps {
             // A busier warp takes more entries in each visit, so it is at work long before it is the limit.
-            readings.slots("arch.service_warps", "the warps that take the completions", warp.busy(now));
+            readings.busy("arch", SERVICE_WARPS, warp.busy(now));
         }
     }
 }

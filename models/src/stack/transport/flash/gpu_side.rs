@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use gpuiosim_sim_core::{Gauge, Readings, Time};
+use gpuiosim_sim_core::{Gauge, Meter, Readings, Time};
 use rustc_hash::FxHashMap;
 
 use super::translation::Translator;
@@ -12,6 +12,9 @@ use crate::hardware::gpu::{GpuParams, WarpOps};
 use crate::hardware::ssd::{LbaRange, Pages};
 use crate::stack::executor::gpu::GpuEvent;
 use crate::stack::{Event, InitiatorEvent, World};
+
+const WINDOW: Meter = Meter::slots("load_window", "the GPU's room for unanswered loads and stores")
+    .doubled_by(&["arch.flash.window"]);
 
 /// A module holds at most 2^50 bytes, so its number can go above an offset.
 const MODULE_SHIFT: u32 = 50;
@@ -117,11 +120,7 @@ impl GpuSide {
         readings: &mut Readings,
     ) {
         let held = self.window.area(now) / params.window.0 as f64;
-        readings.slots(
-            format!("{}.load_window", self.name),
-            "the GPU's room for unanswered loads and stores",
-            held,
-        );
+        readings.busy(&self.name, WINDOW, held);
         self.translator.read_meters(&self.name, now, readings);
         self.cache.iter().filter(|_| counts_hits).for_each(|cache| cache.read_meters(readings));
         if let Some(cache) = self.cache.as_ref().filter(|_| self.starts_empty) {

@@ -2,10 +2,13 @@
 //!
 //! The drive's own map still places the data; this is the time that the lookup takes, and where.
 
-use gpuiosim_sim_core::{Clock, Duration, Pool, Readings, Time};
+use gpuiosim_sim_core::{Clock, Duration, Meter, Pool, Readings, Time};
 
 use super::params::{FlashParams, Translation};
 use crate::hardware::gpu::{GpuModel, GpuParams, WarpOps};
+
+const WALKERS: Meter = Meter::server("walkers", "the MMU's walkers")
+    .doubled_by(&["arch.flash.walkers", "arch.flash.tlb_entries"]);
 
 /// Besides its lookups, code on an SM takes a place in the channel's queue and publishes a command there.
 const DISPATCH: WarpOps = WarpOps { atomics: 2, stores: 2, fences: 1, ..WarpOps::NONE };
@@ -51,7 +54,7 @@ impl Translator {
 
     pub fn read_meters(&self, name: &str, now: Time, readings: &mut Readings) {
         if let Self::Mmu { walkers, misses, .. } = self {
-            readings.resource(format!("{name}.walkers"), "the MMU's walkers", walkers.busy(now));
+            readings.busy(name, WALKERS, walkers.busy(now));
             readings.count("flash.tlb_misses", *misses as f64);
         }
     }

@@ -4,7 +4,7 @@
 //! TCP the thread also pays for its socket, and copies the data that it receives; what it sends is not copied. The wait
 //! for the polling loop's next turn, a few tens of nanoseconds, is left out.
 
-use gpuiosim_sim_core::{Clock, Cycles, Duration, Pipe, Pool, Readings, Time};
+use gpuiosim_sim_core::{Clock, Cycles, Duration, Meter, Pipe, Pool, Readings, Time};
 
 use super::{Serves, Service};
 use crate::base::{Op, QueueId, Request, RequestId, Role, Stage, Verb};
@@ -13,6 +13,15 @@ use crate::hardware::host::{HostParams, PAGE_BYTES};
 use crate::hardware::net::TargetParams;
 use crate::hardware::nvme::ServedBy;
 use crate::stack::{Event, World};
+
+const TENANT_RATE: Meter = Meter::server("tenant_rate", "a tenant's rate limit");
+/// What a target's threads are to a report.
+pub(crate) const TARGET_CORES: Meter = Meter::server("cores", "the CPU cores that run the I/O threads")
+    .doubled_by(&["target.threads"])
+    .resting_on(&["arch.objects.request", "arch.files.server", "host.tcp_message", "host.spdk.submit"]);
+const METADATA_THREADS: Meter = Meter::server("metadata_threads", "the metadata server's threads")
+    .doubled_by(&["arch.files.metadata_threads"])
+    .resting_on(&["arch.files.open"]);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum TargetEvent {
@@ -221,15 +230,10 @@ impl Target {
 
     pub fn read_meters(&self, now: Time, readings: &mut Readings) {
         for allowance in &self.allowances {
-            let name = format!("target{}.tenant_rate", self.index);
-            readings.resource(name, "a tenant's rate limit", allowance.busy(now));
+            readings.busy(&format!("target{}", self.index), TENANT_RATE, allowance.busy(now));
         }
         if let Some((threads, count)) = &self.metadata {
-            readings.resource(
-                "arch.files.metadata_threads",
-                "the metadata server's threads",
-                threads.busy(now),
-            );
+            readings.busy("arch.files", METADATA_THREADS, threads.busy(now));
             readings.count(format!("cost.cores.target{}", self.index), threads.busy(now) * f64::from(*count));
             readings.count("target.opens", self.opens as f64);
         }

@@ -5,12 +5,17 @@
 
 use std::collections::VecDeque;
 
-use gpuiosim_sim_core::{Duration, Gauge, Readings, Time};
+use gpuiosim_sim_core::{Duration, Gauge, Meter, Readings, Time};
 
 use crate::base::{QueueId, RequestId, Stage};
 use crate::hardware::gpu::WarpOps;
 use crate::stack::World;
 use crate::stack::executor::gpu::{GpuEvent, Warps};
+
+const SLOTS: Meter = Meter::slots("slots", "the room for commands of those who run the queues")
+    .doubled_by(&["arch.relay.slots"]);
+const WARPS: Meter =
+    Meter::slots("servers", "the warps that run the queues").doubled_by(&["arch.relay.servers"]);
 
 /// Load the mailbox's tail and a descriptor, store the 64 B entry in four parts, fence, and store the doorbell.
 const ISSUE: WarpOps = WarpOps { loads: 2, stores: 5, fences: 1, ..WarpOps::NONE };
@@ -207,12 +212,12 @@ impl Servers {
     pub(super) fn read_meters(&self, now: Time, readings: &mut Readings) {
         if let Some(slots) = self.slots {
             let held = self.held.area(now) / f64::from(slots);
-            readings.slots("arch.relay.slots", "the room for commands of those who run the queues", held);
+            readings.busy("arch.relay", SLOTS, held);
         }
         for server in self.servers.iter().filter(|_| matches!(self.threads, ProxyThreads::Warps { .. })) {
             // A busier warp fills more of its lanes in each turn, so it is at work long before it is the limit.
             let busy = server.worked.saturating_sub(server.until.since(now)).as_secs();
-            readings.slots("arch.relay.servers", "the warps that run the queues", busy);
+            readings.busy("arch.relay", WARPS, busy);
         }
     }
 }
