@@ -17,4 +17,4 @@ pub(crate) use long_use::{OldLines, Order, Replacement, Traffic};
 pub use note::{Note, percent};
 pub(crate) use price::{Price, PriceParams};
 pub use request::Op;
-pub(crate) use request::{PARITY_SPACE, Request, Requests, Role, Stage, Verb};
+pub(crate) use request::{Leg, PARITY_SPACE, Request, Requests, Role, Stage, Verb};

@@ -121,6 +121,16 @@ pub(crate) enum Role {
     FarShard,
 }
 
+/// How much of a route a request covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Leg {
+    Whole,
+    /// Between the drives and a buffer in host memory.
+    Storage,
+    /// Between that buffer and the GPU.
+    Copy,
+}
+
 /// This plus a byte's offset addresses the parity that covers the byte.
 pub(crate) const PARITY_SPACE: u64 = 1 << 60;
 
@@ -159,6 +169,9 @@ pub(crate) struct Request {
     pub batch: Option<BatchId>,
     /// Parts that it waits for.
     pub pending: u32,
+    pub leg: Leg,
+    /// At a target, the queue that it was last reaped from.
+    pub reaped_from: QueueId,
     pub stages: [Duration; Stage::COUNT],
 }
 
@@ -182,6 +195,8 @@ impl Request {
             parent: None,
             batch: None,
             pending: 0,
+            leg: Leg::Whole,
+            reaped_from: QueueId::default(),
             born,
             charged: born,
             stages: [Duration::ZERO; Stage::COUNT],
@@ -232,6 +247,17 @@ impl Requests {
         let whole = &self[parent];
         let (stages, wants_data) = (whole.stages, whole.wants_data);
         self.insert(Request { parent: Some(parent), stages, wants_data, ..whole.beside(op, offset, bytes) })
+    }
+
+    /// A copy of a request that is nobody's part, for another executor to treat as its own.
+    pub fn stand_in(&mut self, original: RequestId) -> RequestId {
+        self.insert(Request { parent: None, pending: 0, progress: 0, ..self[original].clone() })
+    }
+
+    /// Ends a stand-in, which supplies its original's stage times.
+    pub fn hand_back(&mut self, stand_in: RequestId, original: RequestId) {
+        (self[original].stages, self[original].charged) = (self[stand_in].stages, self[stand_in].charged);
+        self.remove(stand_in);
     }
 
     /// Ends a part. If it was the last, it supplies its parent's stage times, and the parent is returned.

@@ -6,25 +6,6 @@ use super::Event;
 use crate::base::{BatchId, RequestId, Stage};
 use crate::hardware::nvme::Io;
 
-/// How much of a route a request covers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Leg {
-    #[default]
-    Whole,
-    /// Between the drives and a buffer in host memory.
-    Storage,
-    /// Between that buffer and the GPU.
-    Copy,
-}
-
-/// How an application wants a batch of its requests to be made.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Delivery {
-    pub leg: Leg,
-    /// The SM of the warp that wants it, if that warp does the I/O itself.
-    pub sm: Option<u32>,
-}
-
 /// Sources of requests, each of which has one executor.
 pub(crate) trait Demand {
     /// Whether a source has a request for a thread to take.
@@ -39,5 +20,6 @@ pub(crate) trait Demand {
     /// The batch of the request that a source would give next, if that is an application's.
     fn next_batch(&self, source: u16) -> Option<BatchId>;
 
-    fn delivery(&self, batch: BatchId) -> Delivery;
+    /// The SM of the warp that wants a batch, if that warp does the I/O itself.
+    fn sm_of(&self, batch: BatchId) -> Option<u32>;
 }

@@ -13,7 +13,7 @@ mod world;
 
 use gpuiosim_sim_core::{Readings, Time};
 
-pub(crate) use demand::{Delivery, Demand, Leg};
+pub(crate) use demand::Demand;
 pub(crate) use event::Event;
 pub(crate) use layer::striping::{Parity, ParityParams, Piece, SECTOR_BYTES, Stripe, Volume};
 pub(crate) use world::World;
@@ -34,12 +34,12 @@ pub(crate) trait Initiator {
     fn offer(&mut self, world: &mut World);
 
     /// A command's completion has become visible, in the order of the queue.
-    fn completed(&mut self, queue: QueueId, command: RequestId, world: &mut World);
+    fn completed(&mut self, _queue: QueueId, _command: RequestId, _world: &mut World) {}
 
     fn handle(&mut self, event: InitiatorEvent, world: &mut World);
 
     /// One turn of a worker's polling loop, under `packet` fidelity.
-    fn poll(&mut self, worker: u32, world: &mut World);
+    fn poll(&mut self, _worker: u32, _world: &mut World) {}
 
     /// The threads, and the queue pairs per drive, that it has used.
     fn setup(&self) -> (u64, u64);

@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
-use gpuiosim_sim_core::{Server, Time};
+use gpuiosim_sim_core::Time;
 
 use super::cache::lines::LineCache;
 use super::cache::{DriveCache, PageCache};
-use super::{Delivery, Demand, Event};
+use super::{Demand, Event};
 use crate::base::{BatchId, RequestId, Stage};
 use crate::hardware::fabric::Fabric;
 use crate::hardware::gpu::GpuModel;
@@ -28,12 +28,11 @@ pub(crate) struct World<D: ?Sized = dyn Demand> {
     pub io: Io<Event>,
     pub connections: Connections,
     pub gpus: Vec<GpuModel>,
+    /// Each node's, and then the cores of the devices that run queues for GPU threads.
     pub hosts: Vec<Host>,
     pub page_caches: Vec<PageCache>,
     /// One for each GPU and each architecture whose GPU threads have a cache.
     pub line_caches: Vec<LineCache>,
-    /// The cores of the devices that run queues for GPU threads.
-    pub relay_cores: Vec<Server>,
     pub drive_caches: Vec<DriveCache>,
     pub buffer_pools: Vec<BufferPool>,
     /// For each source, the bytes that have been moved into and out of GPU memory for it.
@@ -52,7 +51,6 @@ impl<D> World<D> {
             hosts: Vec::new(),
             page_caches: Vec::new(),
             line_caches: Vec::new(),
-            relay_cores: Vec::new(),
             drive_caches: Vec::new(),
             buffer_pools: Vec::new(),
             moved: Vec::new(),
@@ -117,9 +115,9 @@ impl World {
         }
     }
 
-    /// What an application has said of a request's batch.
+    /// The SM of the warp that wants a request, if that warp does the I/O itself.
     #[inline]
-    pub fn delivery_of(&self, request: RequestId) -> Delivery {
-        self.io.requests[request].batch.map_or(Delivery::default(), |batch| self.demand.delivery(batch))
+    pub fn sm_of(&self, request: RequestId) -> Option<u32> {
+        self.demand.sm_of(self.io.requests[request].batch?)
     }
 }

@@ -36,8 +36,8 @@ pub(super) struct Assembly<'a> {
     pub buffer_pools: FxHashMap<(Endpoint, u64), usize>,
     pub nvlink_ports: FxHashMap<[Option<usize>; 2], PortId>,
     pub nvlink_routes: FxHashMap<[usize; 2], RouteId>,
-    /// By a device and its number of cores: the first of them in `World::relay_cores`, and how many servers they have.
-    pub relay_cores: FxHashMap<(Endpoint, u32), (u32, u32)>,
+    /// In `World::hosts`, by a device and its number of cores.
+    pub device_cores: FxHashMap<(Endpoint, u32), usize>,
 }
 
 /// The places that one initiator's queues refer to.
@@ -113,7 +113,7 @@ impl<'a> Assembly<'a> {
         world.io.cards.extend(cards);
         let has_network = scenario.any_arch(Plan::uses_network) || scenario.reduces_over_network();
         let pool = has_network.then(|| Pool::new(machine, &mut world));
-        let (page_caches, buffer_pools, nvlink_ports, nvlink_routes, relay_cores) = Default::default();
+        let (page_caches, buffer_pools, nvlink_ports, nvlink_routes, device_cores) = Default::default();
         Self {
             machine,
             world,
@@ -124,7 +124,7 @@ impl<'a> Assembly<'a> {
             buffer_pools,
             nvlink_ports,
             nvlink_routes,
-            relay_cores,
+            device_cores,
         }
     }
 
@@ -193,6 +193,18 @@ impl<'a> Assembly<'a> {
         QueueId(self.world.io.queues.len() as u32 - 1)
     }
 
+    pub fn tenant_queue(&mut self, tenant: &Tenant, device: ServedBy, owner: Owner, depth: u32) -> QueueId {
+        let (arch, mut spec) = (tenant.arch, self.queue_spec(device, owner, depth));
+        if let (Transport::Loopback, Some(gpu)) = (&arch.transport, tenant.client.gpu) {
+            spec = self.loop_back(gpu, spec);
+        }
+        if let (ServedBy::Nic(card), Some(proxy)) = (device, arch.proxy().filter(|_| arch.has_card())) {
+            spec = self.inside_card(card.into(), proxy.latency, spec);
+        }
+        let (interrupts, reads_back) = (arch.takes_interrupts(), arch.queues.ordering == Ordering::ReadBack);
+        self.add_queue(QueueSpec { interrupts, reads_back, priority: tenant.params.priority, ..spec })
+    }
+
     /// Makes a tenant's queue pairs, on its drives or on the NICs that lead to them.
     ///
     /// `reaches_gpu` says whether the devices can write to its GPU.
@@ -216,21 +228,7 @@ impl<'a> Assembly<'a> {
                     true => ServedBy::Nic(nics[self.world.io.queues.len() % nics.len()] as u16),
                     false => ServedBy::Drive(drive as u16),
                 };
-                let mut spec = self.queue_spec(device, owner, tenant.workers.queue_depth);
-                if let (Transport::Loopback, Some(gpu)) = (&arch.transport, client.gpu) {
-                    spec = self.loop_back(gpu, spec);
-                }
-                if let Some((card, proxy)) = card.zip(arch.proxy()) {
-                    spec = self.inside_card(card, proxy.latency, spec);
-                }
-                let (interrupts, reads_back) =
-                    (arch.takes_interrupts(), arch.queues.ordering == Ordering::ReadBack);
-                self.add_queue(QueueSpec {
-                    interrupts,
-                    reads_back,
-                    priority: tenant.params.priority,
-                    ..spec
-                });
+                self.tenant_queue(tenant, device, owner, tenant.workers.queue_depth);
             }
         }
         (

@@ -10,7 +10,7 @@ use super::tenants::{Tenant, near_devices};
 use crate::hardware::gpu::CopyPath;
 use crate::hardware::host::HostParams;
 use crate::stack::cache::PageCache;
-use crate::stack::executor::cpu::{CpuInitiator, CpuWiring, Mover};
+use crate::stack::executor::cpu::{CpuInitiator, CpuWiring, Mover, Supply};
 use crate::stack::executor::gpu::{GpuInitiator, Warps, WarpsSpec};
 use crate::stack::layer::buffered::pages_in_flight;
 use crate::stack::layer::chain::{Chain, Site};
@@ -18,6 +18,7 @@ use crate::stack::layer::gpu_cache::CacheUser;
 use crate::stack::layer::gpu_files::Files;
 use crate::stack::plan::{DataRoute, FileMapping, GpuThreads, WarpQueues};
 use crate::stack::protocol::{ExtensionQueues, LoadsAndStores, OwnedQueues, SharedQueues};
+use crate::stack::transport::proxy::Proxied;
 use crate::stack::{Initiator, Volume};
 
 impl Assembly<'_> {
@@ -57,7 +58,7 @@ impl Assembly<'_> {
                 return self.dma_engine(index as u16, tenant);
             }
             Some(gpu) if tenant.arch.maps_flash() => {
-                return self.gpu_initiator(index as u16, gpu, tenants, super::flash::volume(tenant), false);
+                return self.gpu_initiator(index as u16, gpu, tenants, super::flash::volume(tenant), None);
             }
             Some(gpu) if tenant.arch.is_zero_copy() => return self.zero_copy(index as u16, gpu, tenant),
             _ => {}
@@ -92,10 +93,11 @@ impl Assembly<'_> {
         }
         let packet_fidelity = scenario.fidelity == Fidelity::Packet;
         if let Some(gpu) = tenant.client.gpu.filter(|_| tenant.arch.is_on_gpu()) {
-            return self.gpu_initiator(index as u16, gpu, tenants, volume, packet_fidelity);
+            let proxy = self.proxy(index, tenants, volume, owner);
+            return self.gpu_initiator(index as u16, gpu, tenants, volume, proxy);
         }
         let uses_host_copies = tenant.arch.layers.staging.is_some();
-        let (threads, remote) = (self.threads(tenant), self.remote(index, tenants, owner));
+        let (threads, remote) = (self.threads(tenant), self.remote(index, tenants, tenant.arch, owner));
         let wiring = CpuWiring {
             index: index as u16,
             volume,
@@ -112,6 +114,7 @@ impl Assembly<'_> {
             cufile,
             remote,
             packet_fidelity,
+            supply: Supply::Source,
         };
         Box::new(CpuInitiator::new(tenant.arch, &self.loaded_host(tenant.client.node, tenants), wiring))
     }
@@ -128,7 +131,7 @@ impl Assembly<'_> {
         gpu: usize,
         tenants: &[Tenant],
         volume: Volume,
-        polls_are_events: bool,
+        proxy: Option<CpuInitiator>,
     ) -> Box<dyn Initiator> {
         let tenant = &tenants[usize::from(initiator)];
         let (arch, workers) = (tenant.arch, tenant.workers);
@@ -150,7 +153,7 @@ impl Assembly<'_> {
             count,
             lanes,
             requests_per_warp,
-            polls_are_events,
+            polls_are_events: self.machine.scenario.fidelity == Fidelity::Packet,
         });
         (0..arch.service_warps())
             .for_each(|warp| self.world.gpus[gpu].enter_io(Time::ZERO, warps.spec.sm(warp), 1));
@@ -175,12 +178,18 @@ impl Assembly<'_> {
                 let protocol = ExtensionQueues::new(choice.0, own, &warps, step, placed.params);
                 Box::new(GpuInitiator { protocol, warps, cache, files })
             }
-            WarpQueues::Posted { proxy, .. } => Box::new(GpuInitiator {
-                protocol: self.relay(&proxy, tenant, tenants, &warps),
-                warps,
-                cache,
-                files,
-            }),
+            WarpQueues::Posted { proxy: params, .. } => {
+                let gpu = GpuInitiator {
+                    protocol: self.relay(&params, tenant, tenants, &warps),
+                    warps,
+                    cache,
+                    files,
+                };
+                match proxy {
+                    Some(proxy) => Box::new(Proxied { gpu, proxy, commands: Default::default() }),
+                    None => Box::new(gpu),
+                }
+            }
             WarpQueues::Owned => {
                 Box::new(GpuInitiator { protocol: OwnedQueues::default(), warps, cache, files })
             }

@@ -1,18 +1,19 @@
 //! Places the servers that run the queues for GPU threads, and wires the way to them.
 
-use gpuiosim_sim_core::{Clock, Duration, Meter, Server, Time};
+use gpuiosim_sim_core::{Duration, Meter, Time};
 
 use super::assembly::{Assembly, Owner};
 use super::machine::Machine;
 use super::tenants::{Tenant, apportion, near_nics};
 use crate::base::Endpoint;
 use crate::hardware::fabric::Dma;
+use crate::hardware::host::Host;
 use crate::hardware::nvme::QueueSpec;
+use crate::stack::Volume;
+use crate::stack::executor::cpu::{CpuInitiator, CpuWiring, Supply};
 use crate::stack::executor::gpu::Warps;
 use crate::stack::plan::DataRoute;
-use crate::stack::transport::proxy::{
-    CoreCosts, Mailbox, ProxyThreads, Relay, RelayParams, ServerKind, Servers,
-};
+use crate::stack::transport::proxy::{DEVICE_CORES, Mailbox, Relay, RelayParams, ServerKind, ServerWarps};
 
 const INSIDE: Meter = Meter::server("inside", "the path between a SmartNIC's cores and its NIC");
 
@@ -66,6 +67,45 @@ impl Assembly<'_> {
         QueueSpec { doorbell: route, rings: Dma { out: route, back: route, ..spec.rings }, ..spec }
     }
 
+    /// The cores that run a tenant's queues for its warps, if cores do.
+    pub fn proxy(
+        &mut self,
+        index: usize,
+        tenants: &[Tenant],
+        volume: Volume,
+        owner: Owner,
+    ) -> Option<CpuInitiator> {
+        let (tenant, plan) = (&tenants[index], tenants[index].arch.of_proxy()?);
+        let (params, client) = (tenant.arch.proxy()?, &tenant.client);
+        let (mut host, mut costs) = (client.node, self.loaded_host(client.node, tenants));
+        if let Some(device) = tenant.serving_device(self.machine) {
+            let hosts = &mut self.world.hosts;
+            host = *self.device_cores.entry((device, params.servers)).or_insert_with(|| {
+                hosts.push(Host::new("arch.relay".to_owned(), DEVICE_CORES, params.servers, false));
+                hosts.len() - 1
+            });
+            (costs.spdk.submit, costs.spdk.complete) = (params.submit, params.complete);
+            (costs.clock, costs.doorbell, costs.poll) = (params.clock, params.doorbell, params.poll);
+        }
+        let wiring = CpuWiring {
+            index: index as u16,
+            supply: if plan.has_servers() { Supply::Requests } else { Supply::Commands },
+            volume,
+            host,
+            memory: client.memory,
+            dram: self.pcie.memory_of(client.memory),
+            threads: (0..tenant.workers.queues)
+                .map(|_| (self.world.hosts[host].pin(true), u32::MAX))
+                .collect(),
+            page_cache: None,
+            host_mover: None,
+            cufile: None,
+            remote: self.remote(index, tenants, &plan, owner),
+            packet_fidelity: false,
+        };
+        Some(CpuInitiator::new(&plan, &costs, wiring))
+    }
+
     pub fn relay(
         &mut self,
         params: &RelayParams,
@@ -73,36 +113,15 @@ impl Assembly<'_> {
         tenants: &[Tenant],
         warps: &Warps,
     ) -> Relay {
-        let (machine, arch, client) = (self.machine, tenant.arch, &tenant.client);
+        let (machine, client) = (self.machine, &tenant.client);
         let (count, gpu) = (tenant.workers.queues, &machine.gpus[warps.spec.gpu]);
         let device = tenant.serving_device(machine);
-        let (threads, cores) = match device {
-            Some(device) => {
-                let [submit, complete, doorbell, poll] =
-                    [params.submit, params.complete, params.doorbell, params.poll]
-                        .map(|cycles| Clock::new(params.clock).time(cycles));
-                let costs = CoreCosts { submit, complete, doorbell, poll, batch: arch.queues.batch };
-                (ProxyThreads::Device(costs), self.device_cores(device, params.servers, count))
-            }
-            None if params.server == ServerKind::Host => {
-                let host = self.loaded_host(client.node, tenants);
-                let [submit, complete, doorbell, poll] =
-                    [host.spdk.submit, host.spdk.complete, host.doorbell, host.poll]
-                        .map(|cycles| Clock::new(host.clock).time(cycles));
-                let costs = CoreCosts { submit, complete, doorbell, poll, batch: arch.queues.batch };
-                let cores = (0..count).map(|_| self.world.hosts[client.node].pin(true)).collect();
-                (ProxyThreads::Host(client.node, costs), cores)
-            }
-            None => {
-                (0..count).for_each(|warp| {
-                    self.world.gpus[warps.spec.gpu].enter_io(Time::ZERO, warps.spec.sm(warp), 1)
-                });
-                (
-                    ProxyThreads::Warps { lanes: gpu.params.warp_size, poll: gpu.params.l2_time() },
-                    (0..count).collect(),
-                )
-            }
-        };
+        let servers = (params.server == ServerKind::Warps).then(|| {
+            (0..count).for_each(|warp| {
+                self.world.gpus[warps.spec.gpu].enter_io(Time::ZERO, warps.spec.sm(warp), 1)
+            });
+            ServerWarps::new(count, gpu.params)
+        });
         let mailbox = match (params.server, device) {
             (ServerKind::Card, Some(card)) => {
                 let dma = self.dma(card, gpu.endpoint);
@@ -121,18 +140,11 @@ impl Assembly<'_> {
         };
         let users =
             tenants.iter().filter(|other| device.is_some() && other.serving_device(machine) == device);
-        let slots = params.slots.map(|slots| slots / users.count().max(1) as u32);
-        Relay::new(params, mailbox, Servers::new(threads, cores, slots))
-    }
-
-    /// So many of a device's `cores`. Its tenants take them in turn.
-    fn device_cores(&mut self, device: Endpoint, cores: u32, count: u32) -> Vec<u32> {
-        let all = &mut self.world.relay_cores;
-        let (first, taken) = self.relay_cores.entry((device, cores)).or_insert_with(|| {
-            all.resize(all.len() + cores as usize, Server::default());
-            (all.len() as u32 - cores, 0)
-        });
-        *taken += count;
-        (*taken - count..*taken).map(|turn| *first + turn % cores).collect()
+        Relay::new(
+            params,
+            mailbox,
+            servers,
+            params.slots.map(|slots| (slots / users.count().max(1) as u32).max(1)),
+        )
     }
 }

@@ -96,16 +96,17 @@ pub(super) fn overrun_note(readings: &Readings) -> Option<Note> {
 }
 
 impl Assembly<'_> {
-    /// Adds a tenant's queues to the metadata server and to its node's own drives. They follow its volume's.
-    pub fn remote(&mut self, index: usize, tenants: &[Tenant], owner: Owner) -> Remote {
+    /// Adds a tenant's queues to the metadata server and to its node's own drives.
+    pub fn remote(&mut self, index: usize, tenants: &[Tenant], arch: &Plan, owner: Owner) -> Remote {
         let (machine, tenant) = (self.machine, &tenants[index]);
-        let (arch, client, interrupts) = (tenant.arch, &tenant.client, tenant.arch.takes_interrupts());
+        let client = &tenant.client;
         let mut remote = Remote::new(arch, client.layout, index as u32);
         if let (Some(Layout::Files(layout)), Some(files)) = (client.layout, arch.file_servers()) {
-            let nic = ServedBy::Nic(near_nics(machine, client)[0] as u16);
-            let spec = self.queue_spec(nic, owner, tenant.workers.queue_depth);
-            let (queue, drive) =
-                (self.add_queue(QueueSpec { interrupts, ..spec }), Some(machine.pooled_drives().start));
+            let nic = ServedBy::Nic(tenant.card(machine).unwrap_or(near_nics(machine, client)[0]) as u16);
+            let (queue, drive) = (
+                self.tenant_queue(tenant, nic, owner, tenant.workers.queue_depth),
+                Some(machine.pooled_drives().start),
+            );
             let unconnected =
                 Unconnected { queue, drive, data: owner.data, fallback_path: None, is_tcp: arch.uses_tcp() };
             self.pool.as_mut().expect("files are in a pool").unconnected.push(unconnected);
@@ -120,8 +121,7 @@ impl Assembly<'_> {
                 drives.iter().flat_map(|drive| std::iter::repeat_n(drive, queues_per_drive as usize))
             {
                 let depth = arch.queues.depth.min(machine.drives[drive].params.nvme.queue_depth);
-                let spec = self.queue_spec(ServedBy::Drive(drive as u16), owner, depth);
-                self.add_queue(QueueSpec { interrupts, priority: tenant.params.priority, ..spec });
+                self.tenant_queue(tenant, ServedBy::Drive(drive as u16), owner, depth);
             }
             let (caches, key) =
                 (&mut self.world.drive_caches, (client.node, machine.scenario.arch_table(tenant.stream)));

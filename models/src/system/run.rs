@@ -1,6 +1,6 @@
 //! The event loop.
 
-use gpuiosim_sim_core::{Duration, Meter, Readings, Time};
+use gpuiosim_sim_core::{Duration, Readings, Time};
 
 use super::assembly::Assembly;
 use super::machine::Machine;
@@ -19,9 +19,6 @@ use crate::stack::transport::pool::Target;
 use crate::stack::{Event, Initiator, World};
 use crate::workload::job::Job;
 use crate::workload::{Signal, Traces, Workload};
-
-const RELAY_CORES: Meter = Meter::server("servers", "the cores that run the queues for the GPU")
-    .doubled_by(&["arch.relay.servers", "arch.relay.clock"]);
 
 /// Pollers that see nothing for this long, while nothing else is to come, never will. It is ten of the longest sleeps.
 const FRUITLESS_POLLING: Duration = Duration::from_us(10_000);
@@ -273,14 +270,11 @@ impl<'a> System<'a> {
         for (nic, placed) in self.nics.iter().zip(&machine.nics) {
             nic.read_meters(machine.tree.name(placed.endpoint), now, readings);
         }
+        world.hosts.iter().for_each(|host| host.read_meters(now, readings));
         for (host, drams) in world.hosts.iter().zip(&self.drams) {
-            host.read_meters(now, readings);
             drams.iter().for_each(|&dram| {
                 readings.count(format!("cost.dram.{}", host.name), world.io.fabric.memory_bytes(dram) as f64)
             });
-        }
-        for core in &world.relay_cores {
-            readings.busy("arch.relay", RELAY_CORES, core.busy(now));
         }
         self.flash.iter().for_each(|flash| flash.read_meters(now, world.line_caches.is_empty(), readings));
         world.io.cards.iter().for_each(|card| card.read_meters(now, readings));

@@ -7,9 +7,9 @@ use gpuiosim_sim_core::{Duration, Time};
 
 use super::job::JobEvent;
 use super::{Access, Workload};
-use crate::base::{BatchId, Op, Request, RequestId, Stage};
+use crate::base::{BatchId, Leg, Op, Request, RequestId, Stage};
 use crate::hardware::nvme::Io;
-use crate::stack::{Event, Leg, World};
+use crate::stack::{Event, World};
 
 /// How many accesses a batch completes, and the bytes of accesses that it holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -105,13 +105,14 @@ impl Workload {
         let (batch, Access { offset, bytes }) = source.app_ios.pop_front()?;
         source.in_flight.raise(now, 1);
         source.most_in_flight = source.most_in_flight.max(source.in_flight.level());
-        let Batch { op, born, charged, stages, is_reduced, .. } = self.batches[batch.0];
+        let Batch { op, born, charged, stages, is_reduced, leg, .. } = self.batches[batch.0];
         let mut request = Request {
             batch: Some(batch),
             charged,
             stages,
             wants_data: !is_reduced,
             address: offset,
+            leg,
             ..Request::new(op, offset, bytes, index, born)
         };
         request.charge(Stage::Backlog, now);

@@ -38,7 +38,7 @@ pub use trace::{NoTraces, Trace, TraceError, TraceRecord, TracedRequest, Traces,
 
 use crate::base::{Agenda, BatchId, Request, RequestId, Stage};
 use crate::hardware::nvme::Io;
-use crate::stack::{Delivery, Demand, Event};
+use crate::stack::{Demand, Event};
 use job::JobEvent;
 
 /// An event that the stack carries for the workload, without knowing what it is.
@@ -173,7 +173,7 @@ impl Demand for Workload {
         self.sources[usize::from(source)].app_ios.front().map(|app_io| app_io.0)
     }
 
-    fn delivery(&self, batch: BatchId) -> Delivery {
-        Delivery { leg: self.batches[batch.0].leg, sm: self.batches[batch.0].sm }
+    fn sm_of(&self, batch: BatchId) -> Option<u32> {
+        self.batches[batch.0].sm
     }
 }

@@ -50,6 +50,8 @@ pub(crate) struct QueuePair {
     overflow: VecDeque<RequestId>,
     /// Commands that have had to wait for room.
     pub full_waits: u64,
+    /// Whether its interrupt is raised, or a CPU thread that polls has it on its list.
+    pub is_flagged: bool,
     pub(super) sq_tail: u32,
     /// The SQ tail as the owner last announced it.
     pub(super) announced: u32,
@@ -103,6 +105,7 @@ impl QueuePair {
             sqes: VecDeque::new(),
             overflow: VecDeque::new(),
             full_waits: 0,
+            is_flagged: false,
             sq_tail: 0,
             announced: 0,
             sq_head: 0,

@@ -54,8 +54,6 @@ pub(crate) struct Remote {
     pub balancer: Option<u32>,
     pub files: Option<OpenFiles>,
     pub cache: Option<LocalCache>,
-    /// Its further queues, which follow those of the volume.
-    pub queues: usize,
 }
 
 impl Remote {
@@ -67,13 +65,11 @@ impl Remote {
     pub fn add_metadata_server(&mut self, params: &FileParams, layout: FileLayout, queue: QueueId) {
         let (files, order) = Default::default();
         self.files = Some(OpenFiles { layout, queue, files, order, capacity: params.open_files as usize });
-        self.queues += 1;
     }
 
     /// `cache` is its index in `World::drive_caches`.
     pub fn add_cache(&mut self, arch: &Plan, cache: usize, line: u64, drives: Volume) {
         self.cache = Some(LocalCache { cache, line, drives, store_room: arch.queues.depth });
-        self.queues += drives.queue_count();
     }
 }
 

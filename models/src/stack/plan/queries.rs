@@ -83,6 +83,22 @@ impl Plan {
         if let WarpQueues::Posted { proxy, .. } = self.gpu_threads()?.queues { Some(proxy) } else { None }
     }
 
+    /// The plan of a proxy's cores, if cores run its queues. They put the data where the queues say, and do no more.
+    pub fn of_proxy(&self) -> Option<Self> {
+        let executor = Executor::Cpu(CpuThreads { stack: Stack::Spdk, count: 1, polls: true });
+        let layers = || Layers { drive_cache: None, ..self.layers.clone() };
+        self.has_proxy_cores().then(|| Self {
+            executor,
+            route: DataRoute::Host,
+            layers: layers(),
+            ..self.clone()
+        })
+    }
+
+    pub fn has_proxy_cores(&self) -> bool {
+        self.server().is_some_and(|server| server != ServerKind::Warps)
+    }
+
     pub fn server(&self) -> Option<ServerKind> {
         self.proxy().map(|proxy| proxy.server)
     }

@@ -215,10 +215,6 @@ impl super::WarpProtocol for ExtensionQueues {
         self.protocol.wake(token, &mut Gpu { warps, world, state: &mut self.state });
     }
 
-    fn poll(&mut self, _worker: u32, _warps: &mut Warps, _world: &mut World) {
-        unreachable!("an extension's polls are never events");
-    }
-
     fn queues_used(&self, warps: &Warps) -> u32 {
         warps.spec.volume.queues_per_drive
     }

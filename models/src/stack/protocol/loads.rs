@@ -1,7 +1,6 @@
 //! Warps that reach flash with their own loads and stores. There is no queue, and a warp that waits does not poll.
 
 use super::{GpuEvent, WarpProtocol, Warps};
-use crate::base::{QueueId, RequestId};
 use crate::stack::transport::flash::FlashEvent;
 use crate::stack::{Event, World};
 
@@ -26,14 +25,6 @@ impl WarpProtocol for LoadsAndStores {
     fn handle(&mut self, event: GpuEvent, warps: &mut Warps, world: &mut World) {
         let GpuEvent::Loaded(command) = event else { unreachable!("loads and stores have one event") };
         warps.lane_done(world.io.requests[command].worker, world.io.requests[command].charged, world);
-    }
-
-    fn completed(&mut self, _: QueueId, _: RequestId, _: &mut Warps, _: &mut World) {
-        unreachable!("loads and stores have no queues")
-    }
-
-    fn poll(&mut self, _: u32, _: &mut Warps, _: &mut World) {
-        unreachable!("a warp that waits for a load does not poll")
     }
 
     fn queues_used(&self, _warps: &Warps) -> u32 {

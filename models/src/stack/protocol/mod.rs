@@ -28,14 +28,15 @@ pub(crate) trait WarpProtocol {
     /// The warp's lanes each have a command. Call [`Warps::lane_done`] once for each.
     fn issue(&mut self, warp: u32, warps: &mut Warps, world: &mut World);
 
-    fn completed(&mut self, queue: QueueId, command: RequestId, warps: &mut Warps, world: &mut World);
+    fn completed(&mut self, _queue: QueueId, _command: RequestId, _warps: &mut Warps, _world: &mut World) {}
 
     /// The warp's lanes are all done, and still have their commands.
     fn rejoined(&mut self, _warp: u32, _warps: &mut Warps, _world: &mut World) {}
 
     fn handle(&mut self, event: GpuEvent, warps: &mut Warps, world: &mut World);
 
-    fn poll(&mut self, worker: u32, warps: &mut Warps, world: &mut World);
+    /// One poll of a lane or a warp that has asked for its polls to be events.
+    fn poll(&mut self, _worker: u32, _warps: &mut Warps, _world: &mut World) {}
 
     /// The queue pairs per drive that it has used.
     fn queues_used(&self, warps: &Warps) -> u32;

@@ -8,8 +8,8 @@ use std::ops::Range;
 use super::RankSpec;
 use super::loads::{Load, LoadPiece};
 use super::sms::Sms;
-use crate::base::{BatchId, Op};
-use crate::stack::{Leg, World};
+use crate::base::{BatchId, Leg, Op};
+use crate::stack::World;
 use crate::workload::{Batch, Workload};
 
 /// The part of `total` things that falls to number `index` of `parts`.

@@ -7,10 +7,10 @@ use gpuiosim_sim_core::{Duration, Gauge, Time};
 use super::JobEvent;
 use super::kernel::Kernel;
 use super::loads::{Load, LoadTransfer, Loader, Staging};
-use crate::base::{BatchId, Op};
+use crate::base::{BatchId, Leg, Op};
 use crate::hardware::fabric::RouteId;
 use crate::hardware::gpu::{CopyOp, CopyPath, GpuParams};
-use crate::stack::{Leg, World};
+use crate::stack::World;
 use crate::workload::trace::TraceError;
 use crate::workload::{Access, AppStep, Application, Asked, Batch, MOST_SECONDS, Next, Workload};
 

@@ -3,7 +3,7 @@
 use gpuiosim_sim_core::{Clock, Cycles, Duration, Readings, Time};
 
 use super::{AfterStep, Assembler, Code, Context, CpuWiring, Label, Routines, Step};
-use crate::base::{Note, Op, Request, Stage};
+use crate::base::{Leg, Note, Op, Request, Stage};
 use crate::hardware::host::HostParams;
 use crate::stack::layer::buffered::{Buffered, BufferedStep};
 use crate::stack::layer::client::{OpenFiles, OpenStep, SocketStep};
@@ -14,7 +14,7 @@ use crate::stack::layer::piped::{Piped, PipedStep};
 use crate::stack::layer::split::{Split, SplitStep};
 use crate::stack::layer::{client, host_parity};
 use crate::stack::plan::{DataRoute, FileMapping, Plan, Stack};
-use crate::stack::{Leg, Parity, Stripe};
+use crate::stack::{Parity, Stripe};
 
 macro_rules! layer_steps {
     ($($variant:ident($step:ty)),+) => {
@@ -61,11 +61,11 @@ pub(super) struct CpuLayers {
 
 impl CpuLayers {
     #[inline]
-    pub fn route(&mut self, request: &mut Request, leg: Leg, stripe: &Stripe) -> Label {
+    pub fn route(&mut self, request: &mut Request, stripe: &Stripe) -> Label {
         if let Some(label) = self.split.as_mut().and_then(|split| split.route(request)) {
             return label;
         }
-        match (request.op, leg, &mut self.cufile) {
+        match (request.op, request.leg, &mut self.cufile) {
             (Op::Trim, ..) => self.trim,
             (Op::Flush, ..) => self.flush,
             (op, Leg::Storage, _) => self.storage.of(op),

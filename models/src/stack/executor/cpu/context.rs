@@ -3,8 +3,8 @@
 use gpuiosim_sim_core::{Clock, Duration, Time};
 
 use super::program::{AfterStep, Label};
-use super::{CpuEvent, Threads};
-use crate::base::{Op, QueueId, Request, RequestId, Role, Stage};
+use super::{CpuEvent, Program, Threads};
+use crate::base::{Op, QueueId, Request, RequestId, Stage};
 use crate::hardware::gpu::{CopyOp, CopyPath, GpuModel};
 use crate::hardware::host::BufferPool;
 use crate::stack::cache::{DriveCache, PageCache};
@@ -23,6 +23,8 @@ pub(crate) struct Mover {
 /// A request in the middle of a step. Unless the step says otherwise, the request goes on with the one after.
 pub(crate) struct Context<'a> {
     pub id: RequestId,
+    pub(super) thread: u32,
+    pub(super) program: &'a mut Program,
     pub(super) threads: &'a mut Threads,
     pub(super) world: &'a mut World,
 }
@@ -41,7 +43,7 @@ impl Context<'_> {
     }
 
     pub fn stripe(&self) -> Stripe {
-        self.threads.volume.stripe
+        self.program.volume.stripe
     }
 
     pub fn page_cache(&mut self, cache: usize) -> &mut PageCache {
@@ -58,18 +60,19 @@ impl Context<'_> {
 
     /// The application's GPU.
     pub fn gpu(&mut self) -> &mut GpuModel {
-        &mut self.world.gpus[self.threads.host_mover().to_gpu.0]
+        let (gpu, _) = self.host_mover().to_gpu;
+        &mut self.world.gpus[gpu]
     }
 
     /// The bytes that have been moved into and out of its memory.
     pub fn moved(&mut self) -> &mut u64 {
-        &mut self.world.moved[usize::from(self.threads.index)]
+        &mut self.world.moved[usize::from(self.program.index)]
     }
 
     /// The request goes on where this step jumps to.
     pub fn jump(&mut self) {
         let next = self.request().step;
-        self.request().step = next.wrapping_add_signed(self.threads.code.0[usize::from(next) - 1].1);
+        self.request().step = next.wrapping_add_signed(self.program.code.0[usize::from(next) - 1].1);
     }
 
     /// The request comes back to this step.
@@ -79,8 +82,7 @@ impl Context<'_> {
 
     /// CPU time that the request does not wait for.
     pub fn occupy(&mut self, work: Duration) -> Time {
-        let thread = self.request().worker;
-        self.threads.spend(thread, work, self.world)
+        self.threads.spend(self.thread, work, self.world)
     }
 
     pub fn spend(&mut self, stage: Stage, work: Duration) {
@@ -90,10 +92,8 @@ impl Context<'_> {
 
     /// CPU time under a lock that all the host's threads take.
     pub fn spend_locked(&mut self, stage: Stage, work: Duration) {
-        let (now, request) = (self.now(), &mut self.world.io.requests[self.id]);
-        let thread = &mut self.threads.threads[request.worker as usize];
-        thread.until = self.world.hosts[self.threads.host].work_under_lock(thread.core, now, work);
-        request.charge(stage, thread.until);
+        let end = self.threads.spend_locked(self.thread, work, self.world);
+        self.request().charge(stage, end);
     }
 
     pub fn memcpy(&mut self, rate: Clock) {
@@ -103,7 +103,7 @@ impl Context<'_> {
         if request.progress > 0 {
             self.repeat();
         }
-        let dram = self.world.io.fabric.memory(self.threads.dram).access(now, 2 * bytes, false);
+        let dram = self.world.io.fabric.memory(self.program.dram).access(now, 2 * bytes, false);
         self.spend(Stage::Memcpy, rate.ticks(bytes).max(dram));
     }
 
@@ -138,9 +138,8 @@ impl Context<'_> {
     }
 
     fn start(&mut self, id: RequestId, routine: Label) -> RequestId {
-        let request = &mut self.world.io.requests[id];
-        request.step = routine.0;
-        self.threads.threads[request.worker as usize].started.push_back(id);
+        self.other(id).step = routine.0;
+        self.threads.start(self.thread, id);
         id
     }
 
@@ -165,7 +164,8 @@ impl Context<'_> {
     }
 
     fn ready(&self, id: RequestId) -> Event {
-        Event::Initiator(self.world.io.requests[id].initiator, InitiatorEvent::Cpu(CpuEvent::Ready(id)))
+        let Request { initiator, worker: thread, .. } = self.world.io.requests[id];
+        Event::Initiator(initiator, InitiatorEvent::Cpu(CpuEvent::Ready { request: id, thread }))
     }
 
     /// Lets a request that has left its thread go on. It may be another stream's.
@@ -188,30 +188,26 @@ impl Context<'_> {
     /// Sends the request itself as a command, and waits for its completion.
     pub fn call(&mut self, queue: QueueId) -> AfterStep {
         self.request().queue = queue;
-        self.threads.submit(self.thread(), self.id, self.world);
+        self.submit(self.id);
         AfterStep::Leave
     }
 
     /// Queues a piece of the request on other drives than its own. The request must then leave.
     pub fn issue(&mut self, mut drives: Volume, piece: Piece) {
-        let thread = self.thread();
-        let command = drives.command(self.id, piece, thread, &mut self.world.io.requests);
-        if command != self.id {
-            self.other(command).role = Role::Command;
-        }
-        self.threads.submit(thread, command, self.world);
+        let command = drives.command(self.id, piece, self.thread, &mut self.world.io.requests);
+        self.submit(command);
     }
 
-    fn thread(&self) -> u32 {
-        self.world.io.requests[self.id].worker
+    pub(super) fn host_mover(&self) -> Mover {
+        self.program.host_mover.expect("a route through the host has a way to the GPU")
     }
 
     /// Ends a part, or a detached request.
     pub fn end(&mut self) -> AfterStep {
-        match self.request().parent {
-            Some(_) => self.threads.end(self.thread(), self.id, self.world),
-            None => self.world.io.requests.remove(self.id),
+        if self.request().parent.is_some() {
+            return self.finish();
         }
+        self.world.io.requests.remove(self.id);
         AfterStep::Leave
     }
 }

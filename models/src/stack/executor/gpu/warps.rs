@@ -188,7 +188,7 @@ impl Warps {
             self.widths.push(0);
             self.len() - 1
         });
-        let (warp, own_sm) = (&mut self.warps[index as usize], world.delivery_of(first).sm);
+        let (warp, own_sm) = (&mut self.warps[index as usize], world.sm_of(first));
         (warp.sm, warp.can_go_on) =
             (own_sm.unwrap_or(self.spec.sm(index)), self.spec.is_asynchronous && own_sm.is_none());
         let (batch, is_flush) = (world.io.requests[first].batch, world.io.requests[first].op == Op::Flush);

@@ -7,7 +7,7 @@
 use gpuiosim_sim_core::{Clock, Duration, Meter, Readings, Server, Time};
 
 use super::MemoryEvent;
-use crate::base::{Op, QueueId, Request, RequestId, Stage};
+use crate::base::{Op, Request, Stage};
 use crate::hardware::fabric::{Dma, PostedWrite};
 use crate::hardware::net::DmaParams;
 use crate::stack::{Initiator, InitiatorEvent, World};
@@ -94,14 +94,6 @@ impl Initiator for DmaEngine {
                 self.offer(world);
             }
         }
-    }
-
-    fn completed(&mut self, _: QueueId, _: RequestId, _: &mut World) {
-        unreachable!("an engine has no queues")
-    }
-
-    fn poll(&mut self, _: u32, _: &mut World) {
-        unreachable!("an engine does not poll")
     }
 
     fn setup(&self) -> (u64, u64) {

@@ -8,7 +8,7 @@ use gpuiosim_sim_core::{Duration, RandomStream};
 use rand::Rng;
 
 use super::MemoryEvent;
-use crate::base::{Op, QueueId, Request, RequestId, Stage};
+use crate::base::{Op, Request, Stage};
 use crate::hardware::fabric::{Dma, PostedWrite};
 use crate::hardware::gpu::WarpOps;
 use crate::stack::{Initiator, InitiatorEvent, World};
@@ -62,7 +62,7 @@ impl Initiator for ZeroCopy {
                 self.used += 1;
                 self.used - 1
             });
-            let own_sm = world.delivery_of(id).sm;
+            let own_sm = world.sm_of(id);
             let (now, gpu, request) =
                 (world.io.agenda.now(), &mut world.gpus[gpu], &mut world.io.requests[id]);
             let sm = own_sm.unwrap_or(warp % gpu.sm_count());
@@ -108,14 +108,6 @@ impl Initiator for ZeroCopy {
                 self.offer(world);
             }
         }
-    }
-
-    fn completed(&mut self, _: QueueId, _: RequestId, _: &mut World) {
-        unreachable!("loads and stores have no queues")
-    }
-
-    fn poll(&mut self, _: u32, _: &mut World) {
-        unreachable!("a warp that waits for a load does not poll")
     }
 
     fn setup(&self) -> (u64, u64) {

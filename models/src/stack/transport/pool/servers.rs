@@ -7,8 +7,8 @@
 
 use gpuiosim_sim_core::{Clock, Duration};
 
-use super::Target;
 use super::layout::ObjectLayout;
+use super::target::{TargetStack, Task};
 use crate::base::{Op, QueueId, Request, RequestId, Role};
 use crate::stack::World;
 
@@ -38,9 +38,9 @@ pub(crate) struct Service {
     pub max_transfer: u64,
 }
 
-impl Target {
+impl TargetStack {
     /// Cuts a client's command into those for the drives, after `before` of CPU time. It has any data that it brings.
-    pub(super) fn split(&mut self, id: RequestId, before: Duration, world: &mut World) {
+    pub(super) fn split(&mut self, thread: usize, id: RequestId, before: Duration, world: &mut World) {
         let Request { op, offset, bytes, drive_offset, role, queue, initiator, .. } = world.io.requests[id];
         let service = &self.services[usize::from(initiator)];
         let own = Reach { queue: world.connections[queue.index()].drive_queue, is_own: true };
@@ -63,7 +63,7 @@ impl Target {
             _ => (Duration::ZERO, Duration::ZERO, vec![(own, drive_offset, bytes)]),
         };
         let most = if op == Op::Trim { u32::MAX.into() } else { service.max_transfer };
-        let (core, mut work) = (world.hosts[self.host].least_busy(), before + work);
+        let mut work = before + work;
         for (reach, start, bytes) in parts {
             work += if reach.is_own { each } else { Duration::ZERO };
             for done in (0..bytes.max(1)).step_by(most as usize) {
@@ -73,7 +73,11 @@ impl Target {
                 (command.role, command.queue) =
                     if reach.is_own { (Role::OwnShard, queue) } else { (Role::FarShard, reach.queue) };
                 work += if reach.is_own { self.submit } else { self.sending(command, op == Op::Write) };
-                self.build_on(core, part, reach.queue, std::mem::take(&mut work), world);
+                self.tasks[thread].push_back(Task {
+                    command: part,
+                    work: std::mem::take(&mut work),
+                    queue: Some(reach.queue),
+                });
                 self.parts += 1;
             }
         }
@@ -91,7 +95,7 @@ impl Target {
     pub(super) fn gather(&mut self, part: RequestId, world: &mut World) -> Duration {
         let Request { op, bytes, role, initiator, .. } = world.io.requests[part];
         let taking = match role {
-            Role::OwnShard => self.complete + self.doorbell,
+            Role::OwnShard => self.complete,
             _ => self.receiving(part, op == Op::Read, world),
         };
         match self.services[usize::from(initiator)].serves {

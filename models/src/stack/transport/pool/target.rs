@@ -1,8 +1,10 @@
 //! A target in the manner of SPDK's: polling threads pass commands between its NICs and its drives.
 //!
 //! Each connection for blocks belongs to one thread, which takes its completions in the order that they appear. Over
-//! TCP the thread also pays for its socket, and copies the data that it receives; what it sends is not copied. The wait
-//! for the polling loop's next turn, a few tens of nanoseconds, is left out.
+//! TCP the thread also pays for its socket, and copies the data that it receives; what it sends is not copied.
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
 
 use gpuiosim_sim_core::{Clock, Cycles, Duration, Meter, Pipe, Pool, Readings, Time};
 
@@ -12,6 +14,7 @@ use crate::hardware::fabric::MemoryId;
 use crate::hardware::host::{HostParams, PAGE_BYTES};
 use crate::hardware::net::TargetParams;
 use crate::hardware::nvme::ServedBy;
+use crate::stack::executor::cpu::{CpuEvent, Process, Software, Threads, ThreadsSpec};
 use crate::stack::{Event, World};
 
 const TENANT_RATE: Meter = Meter::server("tenant_rate", "a tenant's rate limit");
@@ -25,23 +28,39 @@ const METADATA_THREADS: Meter = Meter::server("metadata_threads", "the metadata 
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum TargetEvent {
+    Cpu(CpuEvent),
     /// The tenant's rate limit lets the command go on.
     Allowed(RequestId),
-    /// A thread has built the command's next entry, for this queue.
-    Built { command: RequestId, queue: QueueId },
-    /// A thread has taken in a part of a server's command.
-    Gathered(RequestId),
+    /// There is work that any thread may take.
+    Offer,
+    /// The metadata server has built an answer.
+    Opened(RequestId),
+}
+
+/// What a thread does for a command, once it has spent `work` on it.
+pub(super) struct Task {
+    pub command: RequestId,
+    pub work: Duration,
+    /// The queue that it then writes the command to. With none, the command is a part that has come back.
+    pub queue: Option<QueueId>,
 }
 
 pub(crate) struct Target {
+    threads: Threads,
+    software: TargetStack,
+}
+
+pub(super) struct TargetStack {
     index: u16,
-    pub(super) host: usize,
+    host: usize,
+    /// Each thread's tasks for the command that it is at, and the servers' commands that wait for any thread.
+    pub(super) tasks: Vec<VecDeque<Task>>,
+    shared: VecDeque<RequestId>,
     dram: MemoryId,
     receive: Duration,
     pub(super) submit: Duration,
     pub(super) complete: Duration,
     post: Duration,
-    pub(super) doorbell: Duration,
     tcp_message: Duration,
     tcp_page: Duration,
     memcpy: Clock,
@@ -65,15 +84,26 @@ impl Target {
         services: Vec<Service>,
     ) -> Self {
         let time = |cycles: Cycles| Clock::new(costs.clock).time(cycles);
-        Self {
+        let threads = (0..params.threads).map(|core| (core, 1)).collect();
+        let spec = ThreadsSpec {
+            process: Process::Target(index),
+            host,
+            threads,
+            batch: 1,
+            are_reactors: true,
+            polls: true,
+            polls_are_events: false,
+        };
+        let software = TargetStack {
             index,
             host,
+            tasks: (0..params.threads).map(|_| VecDeque::new()).collect(),
+            shared: VecDeque::new(),
             dram,
             receive: time(params.receive),
             submit: time(costs.spdk.submit),
             complete: time(costs.spdk.complete),
             post: time(params.post),
-            doorbell: time(costs.doorbell),
             tcp_message: time(costs.tcp_message),
             tcp_page: time(costs.tcp_page),
             memcpy: Clock::per_byte(costs.memcpy_bandwidth),
@@ -85,11 +115,121 @@ impl Target {
             metadata: None,
             opens: 0,
             parts: 0,
-        }
+        };
+        Self { threads: Threads::new(spec, costs), software }
     }
 
     pub fn add_metadata_server(&mut self, threads: u32) {
-        self.metadata = Some((Pool::new(threads), threads));
+        self.software.metadata = Some((Pool::new(threads), threads));
+    }
+
+    /// CQEs have appeared in a queue of one of its NICs or drives.
+    pub fn on_completions(&mut self, queue: QueueId, world: &mut World) {
+        let pair = &world.io.queues[queue.index()];
+        if pair.unconsumed() > 0 {
+            let thread = self.software.thread_of(pair.completed(0), world);
+            let thread = thread.unwrap_or_else(|| world.hosts[self.software.host].least_busy());
+            self.threads.completed(queue, thread, &mut self.software, world);
+        }
+    }
+
+    pub fn handle(&mut self, event: TargetEvent, world: &mut World) {
+        let Self { threads, software } = self;
+        match event {
+            TargetEvent::Cpu(event) => threads.handle(event, software, world),
+            TargetEvent::Offer => threads.offer(software, world),
+            TargetEvent::Allowed(command) => {
+                if let Some((request, thread)) = software.assign(command, world) {
+                    threads.handle(CpuEvent::Ready { request, thread }, software, world);
+                }
+            }
+            TargetEvent::Opened(id) => {
+                let command = &mut world.io.requests[id];
+                command.charge(Stage::Target, world.io.agenda.now());
+                let queue = world.connections[command.queue.index()].verbs;
+                world.io.queues[queue.index()].push(id);
+                world.io.ring_sq_doorbell(queue);
+            }
+        }
+    }
+
+    pub fn read_meters(&self, now: Time, readings: &mut Readings) {
+        self.software.read_meters(now, readings);
+    }
+}
+
+impl Software for TargetStack {
+    fn has_request(&self, _: &World) -> bool {
+        !self.shared.is_empty()
+    }
+
+    fn take(&mut self, _: u32, _: &mut Threads, _: &mut World) -> Option<RequestId> {
+        self.shared.pop_front()
+    }
+
+    #[inline]
+    fn reaped(&mut self, queue: QueueId, id: RequestId, world: &mut World) -> Option<(RequestId, u32)> {
+        let (command, now) = (&mut world.io.requests[id], world.io.agenda.now());
+        command.reaped_from = queue;
+        let is_from_nic = matches!(world.io.queues[queue.index()].spec.device, ServedBy::Nic(_));
+        let is_limited = is_from_nic && command.verb == Verb::Capsule && command.role != Role::FarShard;
+        let allowance = self.allowances.get_mut(usize::from(command.initiator)).filter(|_| is_limited);
+        match allowance.map(|pipe| pipe.carry(now, command.bytes) - pipe.time_for(command.bytes)) {
+            Some(turn) if turn > now => {
+                world.io.agenda.at(turn, Event::Target(self.index, TargetEvent::Allowed(id)));
+                None
+            }
+            _ => self.assign(id, world),
+        }
+    }
+
+    #[inline]
+    fn advance(
+        &mut self,
+        thread: u32,
+        id: RequestId,
+        threads: &mut Threads,
+        world: &mut World,
+    ) -> ControlFlow<()> {
+        let own = thread as usize;
+        if self.tasks[own].is_empty() {
+            self.serve(own, id, world);
+        }
+        while let Some(task) = self.tasks[own].front_mut() {
+            let (now, command, queue) = (world.now(), task.command, task.queue);
+            if task.work > Duration::ZERO
+                && threads.spend(thread, std::mem::take(&mut task.work), world) > now
+            {
+                return ControlFlow::Break(());
+            }
+            self.tasks[own].pop_front();
+            world.io.requests[command].charge(Stage::Target, now);
+            if let Some(queue) = queue {
+                threads.submit(thread, command, queue, world);
+            } else if let Some(whole) = world.io.requests.join(command) {
+                self.respond(own, whole, Duration::ZERO, world);
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+impl TargetStack {
+    /// The thread that owns a command's connection. None for a server's, which any may take.
+    fn thread_of(&self, id: RequestId, world: &World) -> Option<u32> {
+        let command = &world.io.requests[id];
+        (!self.is_server(command)).then(|| world.connections[command.queue.index()].thread)
+    }
+
+    fn assign(&mut self, id: RequestId, world: &mut World) -> Option<(RequestId, u32)> {
+        let thread = self.thread_of(id, world);
+        if thread.is_none() {
+            if self.shared.is_empty() {
+                world.io.agenda.tell(Event::Target(self.index, TargetEvent::Offer));
+            }
+            self.shared.push_back(id);
+        }
+        Some((id, thread?))
     }
 
     fn service(&self, command: &Request) -> &Service {
@@ -124,111 +264,58 @@ impl Target {
         rate.ticks(bytes)
     }
 
-    /// Completions have appeared in a queue of one of its NICs or drives.
-    pub fn on_completions(&mut self, queue: QueueId, world: &mut World) {
-        while let Some(id) = world.io.queues[queue.index()].consume() {
-            let (command, now) = (&world.io.requests[id], world.io.agenda.now());
-            if command.queue == queue || command.role == Role::OwnShard {
-                let (work, host) = (self.gather(id, world), &mut world.hosts[self.host]);
-                let gathered = host.work(host.least_busy(), now, work);
-                world.io.agenda.at(gathered, Event::Target(self.index, TargetEvent::Gathered(id)));
-                continue;
-            }
-            if matches!(world.io.queues[queue.index()].spec.device, ServedBy::Drive(_)) {
-                self.respond(id, self.complete + self.doorbell, world);
-                continue;
-            }
-            let is_limited = command.verb == Verb::Capsule && command.role != Role::FarShard;
-            let allowance = self.allowances.get_mut(usize::from(command.initiator)).filter(|_| is_limited);
-            match allowance.map(|pipe| pipe.carry(now, command.bytes) - pipe.time_for(command.bytes)) {
-                Some(turn) if turn > now => {
-                    world.io.agenda.at(turn, Event::Target(self.index, TargetEvent::Allowed(id)))
-                }
-                _ => self.serve(id, world),
-            }
-        }
-        world.io.ring_cq_doorbell(queue);
-        world.io.ring_sq_doorbell(queue);
-    }
-
-    /// Starts on a capsule, or on a write whose data has come.
-    fn serve(&mut self, id: RequestId, world: &mut World) {
+    /// Gives a thread its tasks for a capsule, a write whose data has come, or a command that has come back.
+    #[inline(always)]
+    fn serve(&mut self, thread: usize, id: RequestId, world: &mut World) {
         let command = &world.io.requests[id];
+        if command.role == Role::OwnShard || command.reaped_from == command.queue {
+            let work = self.gather(id, world);
+            return self.tasks[thread].push_back(Task { command: id, work, queue: None });
+        }
+        if matches!(world.io.queues[command.reaped_from.index()].spec.device, ServedBy::Drive(_)) {
+            return self.respond(thread, id, self.complete, world);
+        }
         let connection = &world.connections[command.queue.index()];
         let (verbs, drive_queue) = (connection.verbs, connection.drive_queue);
         let pulls = command.verb == Verb::Capsule && connection.needs_pull(command);
         let taking = self.receiving(id, command.op == Op::Write && !pulls, world);
         let command = &mut world.io.requests[id];
-        if pulls {
+        let (queue, work) = if pulls {
             command.verb = Verb::Pull;
-            self.build(id, verbs, taking + self.sending(command, false), world);
+            (verbs, self.sending(command, false))
         } else if self.is_server(command) && command.role != Role::FarShard {
-            self.split(id, taking, world);
+            return self.split(thread, id, taking, world);
         } else {
-            self.build(id, drive_queue, taking + self.submit + self.shard_time(command), world);
-        }
+            (drive_queue, self.submit + self.shard_time(command))
+        };
+        self.tasks[thread].push_back(Task { command: id, work: taking + work, queue: Some(queue) });
     }
 
     #[inline(always)]
-    fn respond(&mut self, id: RequestId, before: Duration, world: &mut World) {
+    fn respond(&mut self, thread: usize, id: RequestId, before: Duration, world: &mut World) {
         let command = &mut world.io.requests[id];
         command.verb = Verb::Response;
-        let verbs = world.connections[command.queue.index()].verbs;
-        self.build(id, verbs, before + self.sending(command, command.op == Op::Read), world);
+        let work = before + self.sending(command, command.op == Op::Read);
+        self.tasks[thread].push_back(Task {
+            command: id,
+            work,
+            queue: Some(world.connections[command.queue.index()].verbs),
+        });
     }
 
     pub(super) fn answer_metadata(&mut self, id: RequestId, work: Duration, world: &mut World) {
         let command = &mut world.io.requests[id];
         command.verb = Verb::Response;
-        let (queue, work) =
-            (world.connections[command.queue.index()].verbs, work + self.sending(command, false));
+        let work = work + self.sending(command, false);
         let (threads, _) = self.metadata.as_mut().expect("calls to open go to the metadata server");
-        let built = threads.serve(world.now(), work);
-        world.io.agenda.at(built, Event::Target(self.index, TargetEvent::Built { command: id, queue }));
+        world
+            .io
+            .agenda
+            .at(threads.serve(world.now(), work), Event::Target(self.index, TargetEvent::Opened(id)));
         self.opens += 1;
     }
 
-    #[inline(always)]
-    fn build(&mut self, id: RequestId, queue: QueueId, work: Duration, world: &mut World) {
-        let command = &world.io.requests[id];
-        let core = match self.is_server(command) {
-            true => world.hosts[self.host].least_busy(),
-            false => world.connections[command.queue.index()].thread,
-        };
-        self.build_on(core, id, queue, work, world);
-    }
-
-    #[inline(always)]
-    pub(super) fn build_on(
-        &self,
-        core: u32,
-        command: RequestId,
-        queue: QueueId,
-        work: Duration,
-        world: &mut World,
-    ) {
-        let built = world.hosts[self.host].work(core, world.io.agenda.now(), work + self.doorbell);
-        world.io.agenda.at(built, Event::Target(self.index, TargetEvent::Built { command, queue }));
-    }
-
-    pub fn handle(&mut self, event: TargetEvent, world: &mut World) {
-        match event {
-            TargetEvent::Allowed(command) => self.serve(command, world),
-            TargetEvent::Built { command, queue } => {
-                world.io.requests[command].charge(Stage::Target, world.io.agenda.now());
-                world.io.queues[queue.index()].push(command);
-                world.io.ring_sq_doorbell(queue);
-            }
-            TargetEvent::Gathered(part) => {
-                world.io.requests[part].charge(Stage::Target, world.io.agenda.now());
-                if let Some(command) = world.io.requests.join(part) {
-                    self.respond(command, Duration::ZERO, world);
-                }
-            }
-        }
-    }
-
-    pub fn read_meters(&self, now: Time, readings: &mut Readings) {
+    fn read_meters(&self, now: Time, readings: &mut Readings) {
         for allowance in &self.allowances {
             readings.busy(&format!("target{}", self.index), TENANT_RATE, allowance.busy(now));
         }

@@ -5,13 +5,17 @@
 //! when its last command is done. Data goes straight between the drives and GPU memory. Clients and servers are
 //! parked while they poll, under both fidelities.
 
+mod cores;
 mod params;
-mod servers;
+mod warps;
 
-use gpuiosim_sim_core::{Duration, Readings, Slab, Time};
+use std::collections::VecDeque;
 
+use gpuiosim_sim_core::{Duration, Gauge, Meter, Readings, Slab, Time};
+
+pub(crate) use cores::{DEVICE_CORES, Proxied};
 pub(crate) use params::{RelayParams, ServerKind};
-pub(crate) use servers::{CoreCosts, ProxyThreads, Servers};
+pub(crate) use warps::ServerWarps;
 
 use crate::base::{QueueId, RequestId, Stage};
 use crate::hardware::fabric::{Dma, PostedWrite, RouteId};
@@ -20,6 +24,8 @@ use crate::stack::executor::gpu::{GpuEvent, Warps};
 use crate::stack::protocol::WarpProtocol;
 use crate::stack::{Event, World};
 
+const SLOTS: Meter = Meter::slots("slots", "the room for commands of those who run the queues")
+    .doubled_by(&["arch.relay.slots"]);
 /// Reserve room in the mailbox, store a descriptor, fence, and store the flag.
 const POST: WarpOps = WarpOps { atomics: 1, stores: 2, fences: 1, ..WarpOps::NONE };
 /// A block address, a length and a buffer; and the flag that follows them, or that answers them.
@@ -40,6 +46,12 @@ pub(crate) enum Mailbox {
     Across { there: RouteId, back: RouteId, latency: Duration, fetch: Option<Dma> },
 }
 
+impl Default for Mailbox {
+    fn default() -> Self {
+        Self::Inside(Duration::ZERO)
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 struct Post {
     /// The ends of its list of warps.
@@ -57,9 +69,16 @@ struct Client {
     since: Time,
 }
 
+#[derive(Default)]
 pub(crate) struct Relay {
     mailbox: Mailbox,
-    servers: Servers,
+    /// Without them, cores take the commands.
+    servers: Option<ServerWarps>,
+    /// Commands that wait for one of the servers' `slots`, those that have just got one, and all that hold one.
+    decoded: VecDeque<RequestId>,
+    admitted: Vec<RequestId>,
+    held: Gauge,
+    slots: Option<u32>,
     gather: u32,
     clients: Vec<Client>,
     posts: Slab<Post>,
@@ -70,9 +89,13 @@ pub(crate) struct Relay {
 }
 
 impl Relay {
-    pub fn new(params: &RelayParams, mailbox: Mailbox, servers: Servers) -> Self {
-        let (clients, posts, open, writers, posted) = Default::default();
-        Self { mailbox, servers, gather: params.gather, clients, posts, open, writers, posted }
+    pub fn new(
+        params: &RelayParams,
+        mailbox: Mailbox,
+        servers: Option<ServerWarps>,
+        slots: Option<u32>,
+    ) -> Self {
+        Self { mailbox, servers, slots, gather: params.gather, ..Self::default() }
     }
 
     fn written(&mut self, warp: u32, warps: &mut Warps, world: &mut World) {
@@ -115,18 +138,37 @@ impl Relay {
         std::iter::successors(Some(post.first), |&warp| clients[warp as usize].next)
     }
 
-    fn turned(&mut self, server: u32, warps: &Warps, world: &mut World) {
-        let (delay, event) = match self.mailbox {
-            Mailbox::Inside(delay) => (delay, GpuEvent::Answered as fn(u32) -> GpuEvent),
-            Mailbox::Across { latency, .. } => (latency, GpuEvent::Answering as fn(u32) -> GpuEvent),
-        };
-        self.servers.end_turn(server, warps, world, |command, world| {
-            let id = self.clients[warps.warp_of(world.io.requests[command].worker) as usize].post;
-            self.posts[id].unfinished -= 1;
-            if self.posts[id].unfinished == 0 {
-                world.io.agenda.at(world.now() + delay, event(id).of(warps));
+    fn admit(&mut self, now: Time) {
+        let room = self.slots.map_or(u64::MAX, |slots| u64::from(slots) - self.held.level());
+        let count = room.min(self.decoded.len() as u64);
+        self.held.raise(now, count);
+        self.admitted.extend(self.decoded.drain(..count as usize));
+    }
+
+    /// Gives server warps the commands that may go on.
+    fn feed(&mut self, warps: &mut Warps, world: &mut World) {
+        self.admit(world.now());
+        if let Some(servers) = &mut self.servers {
+            servers.take(&mut self.admitted, warps, world);
+        }
+    }
+
+    /// A server has reaped a command's completion.
+    fn finished(&mut self, command: RequestId, warps: &mut Warps, world: &mut World) {
+        let id = self.clients[warps.warp_of(world.io.requests[command].worker) as usize].post;
+        self.held.lower(world.now(), 1);
+        self.posts[id].unfinished -= 1;
+        match self.mailbox {
+            _ if self.posts[id].unfinished > 0 => {}
+            Mailbox::Inside(delay) => warps.schedule(world.now() + delay, GpuEvent::Answered(id), world),
+            Mailbox::Across { latency, .. } => {
+                warps.schedule(world.now() + latency, GpuEvent::Answering(id), world)
             }
-        });
+        }
+    }
+
+    fn server_warps(&mut self) -> &mut ServerWarps {
+        self.servers.as_mut().expect("cores look after their own queues")
     }
 
     fn answered(&mut self, id: u32, warps: &mut Warps, world: &mut World) {
@@ -166,7 +208,7 @@ impl WarpProtocol for Relay {
     }
 
     fn completed(&mut self, queue: QueueId, _command: RequestId, warps: &mut Warps, world: &mut World) {
-        self.servers.completed(queue, warps, world);
+        self.server_warps().completed(queue, warps, world);
     }
 
     fn handle(&mut self, event: GpuEvent, warps: &mut Warps, world: &mut World) {
@@ -182,9 +224,15 @@ impl WarpProtocol for Relay {
             (GpuEvent::Decoded(id), _) => {
                 let commands =
                     Self::warps_of(&self.clients, self.posts[id]).flat_map(|warp| warps.commands(warp));
-                self.servers.take(commands.copied(), warps, world);
+                self.decoded.extend(commands);
+                self.feed(warps, world);
             }
-            (GpuEvent::Turned(server), _) => self.turned(server, warps, world),
+            (GpuEvent::Turned(server), _) => {
+                let mut done = Vec::new();
+                self.server_warps().end_turn(server, &mut done, warps, world);
+                done.into_iter().for_each(|command| self.finished(command, warps, world));
+                self.feed(warps, world);
+            }
             (GpuEvent::Answering(id), Mailbox::Across { back, fetch, .. }) => {
                 let bytes =
                     fetch.map_or(FLAG_BYTES, |_| u64::from(self.posts[id].commands) * COMPLETION_BYTES);
@@ -195,16 +243,15 @@ impl WarpProtocol for Relay {
         }
     }
 
-    fn poll(&mut self, _worker: u32, _warps: &mut Warps, _world: &mut World) {
-        unreachable!("a relay's polls are never events");
-    }
-
     fn queues_used(&self, warps: &Warps) -> u32 {
         warps.spec.volume.queues_per_drive
     }
 
     fn read_meters(&self, now: Time, readings: &mut Readings) {
         readings.count("arch.posts", self.posted as f64);
-        self.servers.read_meters(now, readings);
+        self.slots
+            .into_iter()
+            .for_each(|slots| readings.busy("arch.relay", SLOTS, self.held.area(now) / f64::from(slots)));
+        self.servers.iter().for_each(|servers| servers.read_meters(now, readings));
     }
 }
