@@ -12,9 +12,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::event::Event;
-use super::world::World;
 use crate::base::Invalid;
 use crate::hardware::fabric::{BURST_BYTES, Dma, PostedWrite, RouteId};
+use crate::hardware::nvme::Io;
 
 const SMS: Meter = Meter::server("sms", "the SMs of the all-reduce");
 const NVLINK: Meter = Meter::server("nvlink", "NVLink, with the all-reduce").doubled_by(&["gpu.nvlink"]);
@@ -163,29 +163,27 @@ impl Collective {
         }
     }
 
-    pub fn start(&mut self, world: &mut World) {
-        self.started = world.now();
-        self.running.set(world.now(), 1);
+    pub fn start(&mut self, io: &mut Io<Event>) {
+        self.started = io.now();
+        self.running.set(io.now(), 1);
         for hop in (0..self.slots_per_hop).flat_map(|_| 0..self.hops.len() as u32).collect::<Vec<_>>() {
             let slot =
                 self.slots.insert(Slot { hop, hops_left: self.hops_per_slot, unfetched: 0, unloaded: 0 });
-            self.sum(slot, world);
+            self.sum(slot, io);
         }
     }
 
-    fn sum(&mut self, slot: u32, world: &mut World) {
+    fn sum(&mut self, slot: u32, io: &mut Io<Event>) {
         let gpu = self.hops[self.slots[slot].hop as usize].gpu;
-        world.io.agenda.at(
-            self.sms[gpu].carry(world.now(), self.chunk),
-            Event::Collective(CollectiveEvent::Summed(slot)),
-        );
+        io.agenda
+            .at(self.sms[gpu].carry(io.now(), self.chunk), Event::Collective(CollectiveEvent::Summed(slot)));
     }
 
     #[inline(never)]
-    pub fn handle(&mut self, event: CollectiveEvent, world: &mut World) {
+    pub fn handle(&mut self, event: CollectiveEvent, io: &mut Io<Event>) {
         match event {
-            CollectiveEvent::Start => self.start(world),
-            CollectiveEvent::Summed(slot) => self.send(slot, world),
+            CollectiveEvent::Start => self.start(io),
+            CollectiveEvent::Summed(slot) => self.send(slot, io),
             CollectiveEvent::Loaded(id, bytes) => {
                 let slot = &mut self.slots[id];
                 let Passage::Network { route, .. } = self.hops[slot.hop as usize].passage else {
@@ -193,46 +191,45 @@ impl Collective {
                 };
                 slot.unloaded -= u64::from(bytes);
                 let delivered = (slot.unloaded == 0)
-                    .then(|| world.io.agenda.hold(Event::Collective(CollectiveEvent::Arrived(id))));
-                let sent =
-                    Some(world.io.agenda.hold(Event::Collective(CollectiveEvent::Sent(slot.hop, bytes))));
+                    .then(|| io.agenda.hold(Event::Collective(CollectiveEvent::Arrived(id))));
+                let sent = Some(io.agenda.hold(Event::Collective(CollectiveEvent::Sent(slot.hop, bytes))));
                 let transfer = PostedWrite { route, address: slot.unloaded, bytes: bytes.into(), delivered };
-                world.io.fabric.stream(transfer, sent, &mut world.io.agenda);
+                io.fabric.stream(transfer, sent, &mut io.agenda);
             }
             CollectiveEvent::Sent(hop, bytes) => {
                 self.hops[hop as usize].fetching -= u64::from(bytes);
-                self.fetch(hop, world);
+                self.fetch(hop, io);
             }
-            CollectiveEvent::Arrived(slot) => self.arrived(slot, world),
+            CollectiveEvent::Arrived(slot) => self.arrived(slot, io),
         }
     }
 
-    fn send(&mut self, id: u32, world: &mut World) {
+    fn send(&mut self, id: u32, io: &mut Io<Event>) {
         let (slot, arrived) = (&mut self.slots[id], Event::Collective(CollectiveEvent::Arrived(id)));
         let (number, hop) = (slot.hop, &mut self.hops[slot.hop as usize]);
         match hop.passage {
             Passage::NvLink { latency } => {
                 let link = self.nvlinks[hop.gpu].as_mut().expect("a hop over NVLink has one");
-                world.io.agenda.at(link.carry(world.now(), self.chunk) + latency, arrived);
+                io.agenda.at(link.carry(io.now(), self.chunk) + latency, arrived);
             }
             Passage::Pcie(route) => {
                 let transfer = PostedWrite {
                     route,
                     address: 0,
                     bytes: self.chunk,
-                    delivered: Some(world.io.agenda.hold(arrived)),
+                    delivered: Some(io.agenda.hold(arrived)),
                 };
-                world.io.fabric.stream(transfer, None, &mut world.io.agenda);
+                io.fabric.stream(transfer, None, &mut io.agenda);
             }
             Passage::Network { .. } => {
                 (slot.unfetched, slot.unloaded) = (self.chunk, self.chunk);
                 hop.waiting.push_back(id);
-                self.fetch(number, world);
+                self.fetch(number, io);
             }
         }
     }
 
-    fn fetch(&mut self, hop: u32, world: &mut World) {
+    fn fetch(&mut self, hop: u32, io: &mut Io<Event>) {
         let hop = &mut self.hops[hop as usize];
         let Passage::Network { fetch, ahead, .. } = hop.passage else { unreachable!("only a NIC fetches") };
         while let Some(&id) = hop.waiting.front().filter(|_| hop.fetching < ahead) {
@@ -240,28 +237,25 @@ impl Collective {
             let bytes = slot.unfetched.min(BURST_BYTES.into());
             (slot.unfetched, hop.fetching) = (slot.unfetched - bytes, hop.fetching + bytes);
             let loaded = Event::Collective(CollectiveEvent::Loaded(id, bytes as u32));
-            world.io.read(fetch, slot.unfetched, bytes, loaded);
+            io.read(fetch, slot.unfetched, bytes, loaded);
             if slot.unfetched == 0 {
                 hop.waiting.pop_front();
             }
         }
     }
 
-    fn arrived(&mut self, id: u32, world: &mut World) {
-        let (slot, now) = (&mut self.slots[id], world.now());
+    fn arrived(&mut self, id: u32, io: &mut Io<Event>) {
+        let (slot, now) = (&mut self.slots[id], io.now());
         (slot.hop, slot.hops_left) = (self.hops[slot.hop as usize].next, slot.hops_left - 1);
         self.bytes += self.chunk;
         if slot.hops_left > 0 {
-            return self.sum(id, world);
+            return self.sum(id, io);
         }
         self.slots.remove(id);
         if self.slots.is_empty() {
             self.running.set(now, 0);
             (self.ended, self.spent) = (self.ended + 1, self.spent + (now - self.started));
-            world
-                .io
-                .agenda
-                .at(now.max(self.started + self.period), Event::Collective(CollectiveEvent::Start));
+            io.agenda.at(now.max(self.started + self.period), Event::Collective(CollectiveEvent::Start));
         }
     }
 

@@ -143,11 +143,11 @@ impl<'a> System<'a> {
 
     pub(super) fn start(&mut self) {
         self.controllers.iter_mut().for_each(|controller| controller.start(&mut self.world.io));
-        self.flash.iter_mut().for_each(|flash| flash.start(&mut self.world));
+        self.flash.iter_mut().for_each(|flash| flash.start(&mut self.world.io));
         self.job
             .iter_mut()
             .for_each(|job| job.start(Time::ZERO + self.machine.scenario.arch.startup, &mut self.world));
-        self.collective.iter_mut().for_each(|collective| collective.start(&mut self.world));
+        self.collective.iter_mut().for_each(|collective| collective.start(&mut self.world.io));
         for (index, initiator) in self.initiators.iter_mut().enumerate() {
             self.world.demand.expect_arrival(index as u16, &mut self.world.io.agenda);
             initiator.offer(&mut self.world);
@@ -173,9 +173,11 @@ impl<'a> System<'a> {
             }
             Event::Drive(drive, event) => match self.controllers.get_mut(usize::from(drive)) {
                 Some(controller) => controller.on_drive(event, &mut world.io),
-                None => {
-                    self.flash.as_mut().expect("only flash has no controller").on_drive(drive, event, world)
-                }
+                None => self.flash.as_mut().expect("only flash has no controller").on_drive(
+                    drive,
+                    event,
+                    &mut world.io,
+                ),
             },
             Event::Flash(event) => {
                 self.flash.as_mut().expect("only flash has its events").handle(event, world)
@@ -192,7 +194,10 @@ impl<'a> System<'a> {
                 {
                     return Err(self.stuck());
                 }
-                self.collective.as_mut().expect("only a collective has its events").handle(event, world)
+                self.collective
+                    .as_mut()
+                    .expect("only a collective has its events")
+                    .handle(event, &mut world.io)
             }
             Event::Copy(gpu, event) => {
                 world.gpus[usize::from(gpu)].copies.handle(event, &mut world.io.fabric, &mut world.io.agenda)

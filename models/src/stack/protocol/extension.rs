@@ -4,12 +4,11 @@
 
 use gpuiosim_sim_core::{Clock, Cycles, Duration, Readings, Time};
 
-use super::{GpuEvent, Warps};
+use super::{GpuEvent, WarpContext, Warps};
 use crate::base::extension::Counters;
 use crate::base::{QueueId, RequestId, Stage, extension};
 use crate::hardware::gpu;
 use crate::hardware::gpu::GpuParams;
-use crate::stack::World;
 
 /// How GPU threads get their commands into queues, and learn of the completions.
 ///
@@ -78,8 +77,7 @@ impl Ops {
 
 /// What a protocol's threads can do.
 pub struct Gpu<'a> {
-    warps: &'a mut Warps,
-    world: &'a mut World,
+    gpu: WarpContext<'a>,
     state: &'a mut State,
 }
 
@@ -93,7 +91,7 @@ struct State {
 impl Gpu<'_> {
     /// The present time.
     pub fn now(&self) -> Time {
-        self.world.now()
+        self.gpu.now()
     }
 
     /// Starts so many lanes of a warp on `ops` now, and gives the time at which they end.
@@ -101,38 +99,38 @@ impl Gpu<'_> {
     /// They wait for issue slots and for L2, and each round trip also costs `step`.
     pub fn run(&mut self, warp: u32, lanes: u32, Ops(ops): Ops) -> Time {
         let round_trips = ops.loads + ops.atomics + ops.fences;
-        self.now() + self.warps.run(warp, lanes, ops, self.world) + self.state.step * round_trips.into()
+        self.now() + self.gpu.run(warp, lanes, ops) + self.state.step * round_trips.into()
     }
 
     /// The time that one word needs for so many atomics. Those on a word that warps share take turns.
     pub fn word_time(&self, atomics: u32) -> Duration {
-        self.world.gpus[self.warps.spec.gpu].word_time(atomics)
+        self.gpu.model.word_time(atomics)
     }
 
     /// When a thread that has polled since `since` sees what is there now.
     pub fn next_poll(&self, since: Time) -> Time {
-        self.warps.first_poll(since, self.now(), self.world)
+        self.gpu.first_poll(since, self.now())
     }
 
     /// Has [`QueueProtocol::wake`] called with `token` at `time`, or at once if that has passed.
     pub fn wake_at(&mut self, time: Time, token: u32) {
-        self.warps.schedule(time.max(self.now()), GpuEvent::Woken(token), self.world);
+        self.gpu.schedule(time.max(self.now()), GpuEvent::Woken(token));
     }
 
     /// Writes a command at the tail of its ring. If that is full, it goes in when an acknowledgement makes room.
     pub fn push(&mut self, command: Command) {
         let id = self.id(command.queue);
-        self.world.io.queues[id.index()].push(command.id);
+        self.gpu.io.queues[id.index()].push(command.id);
     }
 
     /// The entries in a submission ring that no doorbell has covered.
     pub fn unrung(&self, queue: u32) -> u32 {
-        self.world.io.queues[self.id(queue).index()].unannounced()
+        self.gpu.io.queues[self.id(queue).index()].unannounced()
     }
 
     /// Stores the submission doorbell, which covers every entry in the ring.
     pub fn ring(&mut self, queue: u32) {
-        self.world.io.ring_sq_doorbell(self.id(queue));
+        self.gpu.io.ring_sq_doorbell(self.id(queue));
     }
 
     /// The completions in a ring that have not been acknowledged.
@@ -144,21 +142,22 @@ impl Gpu<'_> {
     pub fn acknowledge(&mut self, queue: u32) {
         let (id, heard) = (self.id(queue), std::mem::take(&mut self.state.heard[queue as usize]));
         if heard > 0 {
-            (0..heard).for_each(|_| _ = self.world.io.queues[id.index()].consume());
-            self.world.io.ring_cq_doorbell(id);
+            (0..heard).for_each(|_| _ = self.gpu.io.queues[id.index()].consume());
+            self.gpu.io.ring_cq_doorbell(id);
         }
     }
 
     /// The lane of a completed command is done with it at `time`, or at once if that has passed.
     pub fn finish(&mut self, command: Command, time: Time) {
         let time = time.max(self.now());
-        let request = &mut self.world.io.requests[command.id];
+        let request = &mut self.gpu.io.requests[command.id];
         request.charge(Stage::Complete, time);
-        self.warps.lane_done(request.worker, time, self.world);
+        let lane = request.worker;
+        self.gpu.lane_done(lane, time);
     }
 
     fn id(&self, queue: u32) -> QueueId {
-        self.warps.spec.volume.first_queue + queue
+        self.gpu.warps.spec.volume.first_queue + queue
     }
 }
 
@@ -184,9 +183,13 @@ impl ExtensionQueues {
     }
 }
 
-fn command(id: RequestId, warps: &Warps, world: &World) -> Command {
-    let request = &world.io.requests[id];
-    Command { warp: warps.warp_of(request.worker), queue: request.queue - warps.spec.volume.first_queue, id }
+fn command(id: RequestId, gpu: &WarpContext) -> Command {
+    let request = &gpu.io.requests[id];
+    Command {
+        warp: gpu.warps.warp_of(request.worker),
+        queue: request.queue - gpu.warps.spec.volume.first_queue,
+        id,
+    }
 }
 
 impl super::WarpProtocol for ExtensionQueues {
@@ -198,21 +201,21 @@ impl super::WarpProtocol for ExtensionQueues {
         lanes.min(drives)
     }
 
-    fn issue(&mut self, warp: u32, warps: &mut Warps, world: &mut World) {
+    fn issue(&mut self, warp: u32, gpu: &mut WarpContext) {
         self.commands.clear();
-        self.commands.extend(warps.commands(warp).iter().map(|&id| command(id, warps, world)));
-        self.protocol.issue(&self.commands, &mut Gpu { warps, world, state: &mut self.state });
+        self.commands.extend(gpu.warps.commands(warp).iter().map(|&id| command(id, gpu)));
+        self.protocol.issue(&self.commands, &mut Gpu { gpu: gpu.reborrow(), state: &mut self.state });
     }
 
-    fn completed(&mut self, _queue: QueueId, id: RequestId, warps: &mut Warps, world: &mut World) {
-        let command = command(id, warps, world);
+    fn completed(&mut self, _queue: QueueId, id: RequestId, gpu: &mut WarpContext) {
+        let command = command(id, gpu);
         self.state.heard[command.queue as usize] += 1;
-        self.protocol.completed(command, &mut Gpu { warps, world, state: &mut self.state });
+        self.protocol.completed(command, &mut Gpu { gpu: gpu.reborrow(), state: &mut self.state });
     }
 
-    fn handle(&mut self, event: GpuEvent, warps: &mut Warps, world: &mut World) {
+    fn handle(&mut self, event: GpuEvent, gpu: &mut WarpContext) {
         let GpuEvent::Woken(token) = event else { unreachable!("an extension has one event") };
-        self.protocol.wake(token, &mut Gpu { warps, world, state: &mut self.state });
+        self.protocol.wake(token, &mut Gpu { gpu: gpu.reborrow(), state: &mut self.state });
     }
 
     fn queues_used(&self, warps: &Warps) -> u32 {

@@ -1,8 +1,8 @@
 //! Warps that reach flash with their own loads and stores. There is no queue, and a warp that waits does not poll.
 
-use super::{GpuEvent, WarpProtocol, Warps};
+use super::{GpuEvent, WarpContext, WarpProtocol, Warps};
+use crate::stack::Event;
 use crate::stack::transport::flash::FlashEvent;
-use crate::stack::{Event, World};
 
 pub(crate) struct LoadsAndStores;
 
@@ -15,16 +15,16 @@ impl WarpProtocol for LoadsAndStores {
         0
     }
 
-    fn issue(&mut self, warp: u32, warps: &mut Warps, world: &mut World) {
-        let (gpu, sm) = (warps.spec.gpu as u16, warps.sm(warp) as u16);
-        for &command in warps.commands(warp) {
-            world.io.agenda.tell(Event::Flash(FlashEvent::Issued { command, gpu, sm }));
+    fn issue(&mut self, warp: u32, gpu: &mut WarpContext) {
+        let (index, sm) = (gpu.warps.spec.gpu as u16, gpu.warps.sm(warp) as u16);
+        for &command in gpu.warps.commands(warp) {
+            gpu.io.agenda.tell(Event::Flash(FlashEvent::Issued { command, gpu: index, sm }));
         }
     }
 
-    fn handle(&mut self, event: GpuEvent, warps: &mut Warps, world: &mut World) {
+    fn handle(&mut self, event: GpuEvent, gpu: &mut WarpContext) {
         let GpuEvent::Loaded(command) = event else { unreachable!("loads and stores have one event") };
-        warps.lane_done(world.io.requests[command].worker, world.io.requests[command].charged, world);
+        gpu.lane_done(gpu.io.requests[command].worker, gpu.io.requests[command].charged);
     }
 
     fn queues_used(&self, _warps: &Warps) -> u32 {

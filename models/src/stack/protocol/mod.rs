@@ -13,8 +13,7 @@ pub(crate) use loads::LoadsAndStores;
 pub(crate) use owned::OwnedQueues;
 pub(crate) use shared::{SharedEvent, SharedParams, SharedQueues};
 
-use super::World;
-use super::executor::gpu::{GpuEvent, Warps};
+use super::executor::gpu::{GpuEvent, WarpContext, Warps};
 use crate::base::{QueueId, RequestId};
 
 /// How lanes get their commands into queues, and learn of the completions.
@@ -26,17 +25,17 @@ pub(crate) trait WarpProtocol {
     fn polled_sectors(&self, lanes: u32, drives: u32) -> u32;
 
     /// The warp's lanes each have a command. Call [`Warps::lane_done`] once for each.
-    fn issue(&mut self, warp: u32, warps: &mut Warps, world: &mut World);
+    fn issue(&mut self, warp: u32, gpu: &mut WarpContext);
 
-    fn completed(&mut self, _queue: QueueId, _command: RequestId, _warps: &mut Warps, _world: &mut World) {}
+    fn completed(&mut self, _queue: QueueId, _command: RequestId, _gpu: &mut WarpContext) {}
 
     /// The warp's lanes are all done, and still have their commands.
-    fn rejoined(&mut self, _warp: u32, _warps: &mut Warps, _world: &mut World) {}
+    fn rejoined(&mut self, _warp: u32, _gpu: &mut WarpContext) {}
 
-    fn handle(&mut self, event: GpuEvent, warps: &mut Warps, world: &mut World);
+    fn handle(&mut self, event: GpuEvent, gpu: &mut WarpContext);
 
     /// One poll of a lane or a warp that has asked for its polls to be events.
-    fn poll(&mut self, _worker: u32, _warps: &mut Warps, _world: &mut World) {}
+    fn poll(&mut self, _worker: u32, _gpu: &mut WarpContext) {}
 
     /// The queue pairs per drive that it has used.
     fn queues_used(&self, warps: &Warps) -> u32;

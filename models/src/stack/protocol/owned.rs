@@ -6,10 +6,9 @@
 
 use gpuiosim_sim_core::Time;
 
-use super::{GpuEvent, WarpProtocol, Warps};
+use super::{GpuEvent, WarpContext, WarpProtocol, Warps};
 use crate::base::{QueueId, RequestId, Stage};
 use crate::hardware::gpu::WarpOps;
-use crate::stack::World;
 
 /// Load the tail, store the 64 B entry in four parts, fence, and store the doorbell.
 const SUBMIT: WarpOps = WarpOps { loads: 1, stores: 5, fences: 1, ..WarpOps::NONE };
@@ -30,11 +29,11 @@ pub(crate) struct OwnedQueues {
 }
 
 impl OwnedQueues {
-    fn see(command: RequestId, time: Time, warps: &mut Warps, world: &mut World) {
-        let lane = world.io.requests[command].worker;
-        let done = time + warps.run(warps.warp_of(lane), 1, CONSUME, world);
-        world.io.requests[command].charge(Stage::Complete, done);
-        warps.lane_done(lane, done, world);
+    fn see(command: RequestId, time: Time, gpu: &mut WarpContext) {
+        let lane = gpu.io.requests[command].worker;
+        let done = time + gpu.run(gpu.warps.warp_of(lane), 1, CONSUME);
+        gpu.io.requests[command].charge(Stage::Complete, done);
+        gpu.lane_done(lane, done);
     }
 }
 
@@ -47,48 +46,48 @@ impl WarpProtocol for OwnedQueues {
         lanes.min(drives)
     }
 
-    fn issue(&mut self, warp: u32, warps: &mut Warps, world: &mut World) {
-        self.waits.resize_with(warps.len() as usize, Wait::default);
-        let written = world.now() + warps.run(warp, warps.lanes(warp).len() as u32, SUBMIT, world);
-        warps.schedule(written, GpuEvent::Written(warp), world);
+    fn issue(&mut self, warp: u32, gpu: &mut WarpContext) {
+        self.waits.resize_with(gpu.warps.len() as usize, Wait::default);
+        let written = gpu.now() + gpu.run(warp, gpu.warps.lanes(warp).len() as u32, SUBMIT);
+        gpu.schedule(written, GpuEvent::Written(warp));
     }
 
-    fn handle(&mut self, event: GpuEvent, warps: &mut Warps, world: &mut World) {
+    fn handle(&mut self, event: GpuEvent, gpu: &mut WarpContext) {
         let GpuEvent::Written(warp) = event else { unreachable!("owned queues have one event") };
-        for &command in warps.commands(warp) {
-            world.io.queues[world.io.requests[command].queue.index()].push(command);
+        for &command in gpu.warps.commands(warp) {
+            gpu.io.queues[gpu.io.requests[command].queue.index()].push(command);
         }
-        for &command in warps.commands(warp) {
-            world.io.ring_sq_doorbell(world.io.requests[command].queue);
+        for &command in gpu.warps.commands(warp) {
+            gpu.io.ring_sq_doorbell(gpu.io.requests[command].queue);
         }
         let wait = &mut self.waits[warp as usize];
-        (wait.since, wait.to_come) = (world.now(), warps.commands(warp).len() as u32);
-        warps.keep_polling(warp, wait.since, world);
+        (wait.since, wait.to_come) = (gpu.now(), gpu.warps.commands(warp).len() as u32);
+        gpu.keep_polling(warp, wait.since);
     }
 
-    fn completed(&mut self, _queue: QueueId, command: RequestId, warps: &mut Warps, world: &mut World) {
-        let wait = &mut self.waits[warps.warp_of(world.io.requests[command].worker) as usize];
+    fn completed(&mut self, _queue: QueueId, command: RequestId, gpu: &mut WarpContext) {
+        let wait = &mut self.waits[gpu.warps.warp_of(gpu.io.requests[command].worker) as usize];
         wait.to_come -= 1;
-        if warps.spec.polls_are_events {
+        if gpu.warps.spec.polls_are_events {
             wait.unseen.push(command);
         } else {
-            Self::see(command, warps.first_poll(wait.since, world.now(), world), warps, world);
+            Self::see(command, gpu.first_poll(wait.since, gpu.now()), gpu);
         }
     }
 
-    fn poll(&mut self, warp: u32, warps: &mut Warps, world: &mut World) {
+    fn poll(&mut self, warp: u32, gpu: &mut WarpContext) {
         let wait = &mut self.waits[warp as usize];
-        wait.unseen.drain(..).for_each(|command| Self::see(command, world.now(), warps, world));
+        wait.unseen.drain(..).for_each(|command| Self::see(command, gpu.now(), gpu));
         if wait.to_come > 0 {
-            warps.keep_polling(warp, wait.since, world);
+            gpu.keep_polling(warp, wait.since);
         }
     }
 
-    fn rejoined(&mut self, warp: u32, warps: &mut Warps, world: &mut World) {
-        for &command in warps.commands(warp) {
-            let queue = world.io.requests[command].queue;
-            if std::iter::from_fn(|| world.io.queues[queue.index()].consume()).count() > 0 {
-                world.io.ring_cq_doorbell(queue);
+    fn rejoined(&mut self, warp: u32, gpu: &mut WarpContext) {
+        for &command in gpu.warps.commands(warp) {
+            let queue = gpu.io.requests[command].queue;
+            if std::iter::from_fn(|| gpu.io.queues[queue.index()].consume()).count() > 0 {
+                gpu.io.ring_cq_doorbell(queue);
             }
         }
     }

@@ -4,10 +4,12 @@
 //! goes round again until the commands are used up, and only then are its requests finished. With a cache, the
 //! commands are those of its fills and write-backs. With files on the GPU, their metadata comes first.
 
+mod context;
 mod warps;
 
 use gpuiosim_sim_core::{Readings, Time};
 
+pub(crate) use context::WarpContext;
 pub(crate) use warps::{Warps, WarpsSpec};
 
 use crate::base::{QueueId, RequestId};
@@ -76,7 +78,7 @@ impl<P: WarpProtocol> GpuInitiator<P> {
             match self
                 .files
                 .as_mut()
-                .map_or(Outcome::Done, |files| files.advance(warp, &mut self.warps, world))
+                .map_or(Outcome::Done, |files| files.advance(warp, &mut self.warps.on(world)))
             {
                 Outcome::Transfers => continue,
                 Outcome::Waits => return false,
@@ -85,7 +87,7 @@ impl<P: WarpProtocol> GpuInitiator<P> {
             match self
                 .cache
                 .as_mut()
-                .map_or(Outcome::Done, |cache| cache.advance(warp, &mut self.warps, world))
+                .map_or(Outcome::Done, |cache| cache.advance(warp, &mut self.warps.on(world)))
             {
                 Outcome::Transfers => self.map_files(warp),
                 Outcome::Waits => return false,
@@ -95,7 +97,7 @@ impl<P: WarpProtocol> GpuInitiator<P> {
                 }
             }
         }
-        self.protocol.issue(warp, &mut self.warps, world);
+        self.protocol.issue(warp, &mut self.warps.on(world));
         false
     }
 
@@ -122,30 +124,36 @@ impl<P: WarpProtocol> Initiator for GpuInitiator<P> {
     }
 
     fn completed(&mut self, queue: QueueId, command: RequestId, world: &mut World) {
-        self.protocol.completed(queue, command, &mut self.warps, world);
+        self.protocol.completed(queue, command, &mut self.warps.on(world));
     }
 
     fn handle(&mut self, event: InitiatorEvent, world: &mut World) {
         match event {
             InitiatorEvent::Gpu(GpuEvent::Rejoined(warp)) => {
-                self.protocol.rejoined(warp, &mut self.warps, world);
+                self.protocol.rejoined(warp, &mut self.warps.on(world));
                 self.warps.end_round(warp, world);
                 self.resume(warp, world);
             }
             InitiatorEvent::Gpu(GpuEvent::Cached(warp)) => self.resume(warp, world),
             InitiatorEvent::Gpu(GpuEvent::LineValid(warp)) => {
-                self.cache.as_mut().expect("only a cache has lines").line_valid(warp, &self.warps, world);
+                self.cache
+                    .as_mut()
+                    .expect("only a cache has lines")
+                    .line_valid(warp, &mut self.warps.on(world));
             }
             InitiatorEvent::Gpu(GpuEvent::Promoted(lane)) => {
-                self.cache.as_mut().expect("only a cache has lines").promoted(lane, &self.warps, world);
+                self.cache
+                    .as_mut()
+                    .expect("only a cache has lines")
+                    .promoted(lane, &mut self.warps.on(world));
             }
-            InitiatorEvent::Gpu(event) => self.protocol.handle(event, &mut self.warps, world),
+            InitiatorEvent::Gpu(event) => self.protocol.handle(event, &mut self.warps.on(world)),
             _ => unreachable!("an initiator gets only its own events"),
         }
     }
 
     fn poll(&mut self, worker: u32, world: &mut World) {
-        self.protocol.poll(worker, &mut self.warps, world);
+        self.protocol.poll(worker, &mut self.warps.on(world));
     }
 
     fn setup(&self) -> (u64, u64) {

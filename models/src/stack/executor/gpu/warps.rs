@@ -4,14 +4,12 @@
 
 use std::ops::Range;
 
-use gpuiosim_sim_core::{Duration, Time, prefetch};
+use gpuiosim_sim_core::Time;
 
-use super::GpuEvent;
+use super::WarpContext;
 use crate::base::{Op, Request, RequestId, Stage};
-use crate::hardware::gpu::WarpOps;
-use crate::stack::layer::gpu_cache::CacheUser;
 use crate::stack::protocol::WarpProtocol;
-use crate::stack::{Event, Volume, World};
+use crate::stack::{Volume, World};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct WarpsSpec {
@@ -40,27 +38,27 @@ impl WarpsSpec {
 }
 
 #[derive(Default)]
-struct Warp {
-    sm: u32,
-    requests: Vec<RequestId>,
+pub(super) struct Warp {
+    pub sm: u32,
+    pub requests: Vec<RequestId>,
     /// What it moves to or from the drives, and how many of those have had all their commands issued.
     transfers: Vec<RequestId>,
     issued: usize,
     /// The command of each active lane, and those of them that are only parts of a transfer.
-    commands: Vec<RequestId>,
+    pub commands: Vec<RequestId>,
     parts: Vec<RequestId>,
-    unsubmitted: u32,
-    lanes_left: u32,
-    rejoins_at: Time,
+    pub unsubmitted: u32,
+    pub lanes_left: u32,
+    pub rejoins_at: Time,
     /// None while it is not in I/O code.
-    polled_sectors: Option<u32>,
+    pub polled_sectors: Option<u32>,
     /// Whether it has no need to poll while it waits.
-    can_go_on: bool,
+    pub can_go_on: bool,
 }
 
 pub(crate) struct Warps {
     pub spec: WarpsSpec,
-    warps: Vec<Warp>,
+    pub(super) warps: Vec<Warp>,
     idle: Vec<u32>,
     /// The most lanes that each warp has had active.
     widths: Vec<u32>,
@@ -69,6 +67,12 @@ pub(crate) struct Warps {
 impl Warps {
     pub fn new(spec: WarpsSpec) -> Self {
         Self { spec, warps: Vec::new(), idle: Vec::new(), widths: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub fn on<'a>(&'a mut self, world: &'a mut World) -> WarpContext<'a> {
+        let cache = self.spec.cache.map(|cache| &mut world.line_caches[cache]);
+        WarpContext { io: &mut world.io, model: &mut world.gpus[self.spec.gpu], cache, warps: self }
     }
 
     /// How many warps have had work so far.
@@ -98,82 +102,8 @@ impl Warps {
         self.warps[warp as usize].sm
     }
 
-    pub fn cache(&self) -> usize {
-        self.spec.cache.expect("only warps with a cache go through one")
-    }
-
     pub fn warp_of(&self, lane: u32) -> u32 {
         lane / self.spec.lanes
-    }
-
-    /// The time that so many lanes of a warp take over `ops`.
-    #[inline(always)]
-    pub fn run(&self, warp: u32, lanes: u32, ops: WarpOps, world: &mut World) -> Duration {
-        world.gpus[self.spec.gpu].run(world.io.agenda.now(), self.warps[warp as usize].sm, lanes, ops)
-    }
-
-    #[inline]
-    pub fn schedule(&self, time: Time, event: GpuEvent, world: &mut World) {
-        world.io.agenda.at(time, event.of(self));
-    }
-
-    /// The first poll that ends at or after `change`, in a wait that began at `since`.
-    #[inline]
-    pub fn first_poll(&self, since: Time, change: Time, world: &World) -> Time {
-        world.gpus[self.spec.gpu].backoff.first_poll(since, change)
-    }
-
-    /// Puts the next poll of a wait that began at `since` on the agenda, if polls are events.
-    #[inline]
-    pub fn keep_polling(&self, worker: u32, since: Time, world: &mut World) {
-        if self.spec.polls_are_events {
-            let time = self.first_poll(since, world.now() + Duration(1), world);
-            world.io.agenda.idle_at(time, Event::Poll { initiator: self.spec.initiator, worker });
-        }
-    }
-
-    /// A lane will be done at `time`.
-    #[inline(always)]
-    pub fn lane_done(&mut self, lane: u32, time: Time, world: &mut World) {
-        let index = self.warp_of(lane);
-        let warp = &mut self.warps[index as usize];
-        if let Some(cache) = self.spec.cache {
-            CacheUser::command_done(cache, warp.commands[(lane % self.spec.lanes) as usize], time, world);
-        }
-        warp.rejoins_at = warp.rejoins_at.max(time);
-        warp.lanes_left -= 1;
-        if warp.lanes_left == 0 {
-            let time = warp.rejoins_at;
-            warp.requests.iter().for_each(|&request| prefetch(&world.io.requests[request]));
-            self.schedule(time, GpuEvent::Rejoined(index), world);
-        }
-    }
-
-    /// Whether a warp is in I/O code from now on, and if so how many sectors each of its polls reads.
-    pub fn set_io(&mut self, index: u32, sectors: Option<u32>, world: &mut World) {
-        let (warp, now, gpu) =
-            (&mut self.warps[index as usize], world.io.agenda.now(), &mut world.gpus[self.spec.gpu]);
-        if let Some(before) = std::mem::replace(&mut warp.polled_sectors, sectors) {
-            gpu.leave_io(now, warp.sm, before);
-        }
-        if let Some(sectors) = sectors {
-            gpu.enter_io(now, warp.sm, sectors);
-        }
-    }
-
-    /// A warp has only others to wait for. It polls so many sectors, unless it is free to do something else.
-    pub fn wait(&mut self, index: u32, sectors: u32, world: &mut World) {
-        self.set_io(index, (!self.warps[index as usize].can_go_on).then_some(sectors), world);
-    }
-
-    /// A lane's command is in a queue, and service warps will take its completion.
-    pub fn hand_off(&mut self, lane: u32, world: &mut World) {
-        let index = self.warp_of(lane);
-        let warp = &mut self.warps[index as usize];
-        warp.unsubmitted -= 1;
-        if warp.unsubmitted == 0 {
-            self.wait(index, 1, world);
-        }
     }
 
     /// Gives an idle warp requests, if there are both. Those of an application come from one batch.
@@ -238,7 +168,7 @@ impl Warps {
         let (active, drives) = (warp.commands.len() as u32, volume.stripe.drives as u32);
         (warp.lanes_left, warp.unsubmitted) = (active, active);
         self.widths[index as usize] = self.widths[index as usize].max(active);
-        self.set_io(index, Some(protocol.polled_sectors(active, drives)), world);
+        self.on(world).set_io(index, Some(protocol.polled_sectors(active, drives)));
         true
     }
 
@@ -257,7 +187,7 @@ impl Warps {
     }
 
     pub fn finish(&mut self, index: u32, world: &mut World) {
-        self.set_io(index, None, world);
+        self.on(world).set_io(index, None);
         self.warps[index as usize]
             .requests
             .drain(..)

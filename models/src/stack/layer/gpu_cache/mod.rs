@@ -13,8 +13,8 @@ use super::gpu_files::METADATA;
 use crate::base::{Op, Request, RequestId};
 use crate::hardware::fabric::{Dma, MemoryId};
 use crate::stack::cache::lines::Waiter;
-use crate::stack::executor::gpu::{GpuEvent, Outcome, Warps};
-use crate::stack::{Event, InitiatorEvent, World};
+use crate::stack::executor::gpu::{GpuEvent, Outcome, WarpContext};
+use crate::stack::{Event, InitiatorEvent};
 use round::Round;
 
 /// The GPU's own memory, and the way to the host's if that is a tier.
@@ -30,14 +30,14 @@ pub(crate) struct CacheUser {
     rounds: Vec<Round>,
 }
 
-fn wake((initiator, warp): Waiter, event: fn(u32) -> GpuEvent, time: Time, world: &mut World) {
-    world.io.agenda.at(time, Event::Initiator(initiator, InitiatorEvent::Gpu(event(warp))));
+fn wake((initiator, warp): Waiter, event: fn(u32) -> GpuEvent, time: Time, gpu: &mut WarpContext) {
+    gpu.io.agenda.at(time, Event::Initiator(initiator, InitiatorEvent::Gpu(event(warp))));
 }
 
 /// Bytes of a fill will have landed at `time`.
-fn land(index: usize, slot: u32, bytes: u64, time: Time, world: &mut World) {
-    if let Some((valid_at, waiters)) = world.line_caches[index].land(slot, bytes, time) {
-        waiters.into_iter().for_each(|waiter| wake(waiter, GpuEvent::LineValid, valid_at, world));
+fn land(slot: u32, bytes: u64, time: Time, gpu: &mut WarpContext) {
+    if let Some((valid_at, waiters)) = gpu.cache().land(slot, bytes, time) {
+        waiters.into_iter().for_each(|waiter| wake(waiter, GpuEvent::LineValid, valid_at, gpu));
     }
 }
 
@@ -47,29 +47,29 @@ impl CacheUser {
     }
 
     /// A lane will be done with a command at `time`. A fill's buffer is its slot.
-    pub fn command_done(index: usize, command: RequestId, time: Time, world: &mut World) {
-        let Request { op, address, bytes, .. } = world.io.requests[command];
+    pub fn command_done(command: RequestId, time: Time, gpu: &mut WarpContext) {
+        let Request { op, address, bytes, .. } = gpu.io.requests[command];
         if op == Op::Read && address < METADATA {
-            land(index, (address / world.line_caches[index].line_size) as u32, bytes, time, world);
+            land((address / gpu.cache().line_size) as u32, bytes, time, gpu);
         }
     }
 
-    pub fn line_valid(&mut self, warp: u32, warps: &Warps, world: &mut World) {
+    pub fn line_valid(&mut self, warp: u32, gpu: &mut WarpContext) {
         if let Some(since) = self.rounds[warp as usize].line_valid() {
-            warps.schedule(warps.first_poll(since, world.now(), world), GpuEvent::Cached(warp), world);
+            gpu.schedule(gpu.first_poll(since, gpu.now()), GpuEvent::Cached(warp));
         }
     }
 
-    pub fn promoted(&mut self, lane: u32, warps: &Warps, world: &mut World) {
-        let (warp, index) = (warps.warp_of(lane), warps.cache());
-        let slot = self.rounds[warp as usize].slot((lane % warps.spec.lanes) as usize);
-        land(index, slot, world.line_caches[index].line_size, world.now(), world);
-        self.line_valid(warp, warps, world);
+    pub fn promoted(&mut self, lane: u32, gpu: &mut WarpContext) {
+        let warp = gpu.warps.warp_of(lane);
+        let slot = self.rounds[warp as usize].slot((lane % gpu.warps.spec.lanes) as usize);
+        land(slot, gpu.cache().line_size, gpu.now(), gpu);
+        self.line_valid(warp, gpu);
     }
 
     /// Takes a warp, which has no transfer in flight, to the next thing that it must wait for.
-    pub fn advance(&mut self, warp: u32, warps: &mut Warps, world: &mut World) -> Outcome {
-        self.rounds.resize_with(warps.len() as usize, Round::default);
-        self.rounds[warp as usize].advance(warp, self.memories, warps, world)
+    pub fn advance(&mut self, warp: u32, gpu: &mut WarpContext) -> Outcome {
+        self.rounds.resize_with(gpu.warps.len() as usize, Round::default);
+        self.rounds[warp as usize].advance(warp, self.memories, gpu)
     }
 }

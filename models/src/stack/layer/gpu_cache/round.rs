@@ -6,9 +6,8 @@ use super::{Memories, land, wake};
 use crate::base::{Op, Request, RequestId, Stage};
 use crate::hardware::fabric::{Dma, PostedWrite};
 use crate::hardware::gpu::WarpOps;
-use crate::stack::World;
 use crate::stack::cache::lines::{Found, Waiter};
-use crate::stack::executor::gpu::{GpuEvent, Outcome, Warps};
+use crate::stack::executor::gpu::{GpuEvent, Outcome, WarpContext};
 
 /// Add to the line's record, which is too rarely used to be in L2, and to two counters, for which nothing waits.
 const PROBE: WarpOps = WarpOps { misses: 1, stores: 2, ..WarpOps::NONE };
@@ -64,23 +63,23 @@ pub(super) struct Round {
 }
 
 /// The warp runs the cache's code for `time`. What its requests have waited so far goes to `before`.
-fn spend(warp: u32, time: Duration, before: Stage, warps: &mut Warps, world: &mut World) {
-    let now = world.now();
-    for &request in warps.requests(warp) {
-        world.io.requests[request].charge(before, now);
-        world.io.requests[request].charge(Stage::Cache, now + time);
+fn spend(warp: u32, time: Duration, before: Stage, gpu: &mut WarpContext) {
+    let now = gpu.now();
+    for &request in gpu.warps.requests(warp) {
+        gpu.io.requests[request].charge(before, now);
+        gpu.io.requests[request].charge(Stage::Cache, now + time);
     }
-    warps.set_io(warp, Some(0), world);
-    warps.schedule(now + time, GpuEvent::Cached(warp), world);
+    gpu.set_io(warp, Some(0));
+    gpu.schedule(now + time, GpuEvent::Cached(warp));
 }
 
 /// Lets the first starved warp try again, if a slot is free.
-fn wake_starved(index: usize, world: &mut World) {
-    let cache = &mut world.line_caches[index];
+fn wake_starved(gpu: &mut WarpContext) {
+    let cache = gpu.cache();
     if cache.has_free_slot()
         && let Some(first) = cache.starved.call()
     {
-        wake(first, GpuEvent::Cached, world.now(), world);
+        wake(first, GpuEvent::Cached, gpu.now(), gpu);
     }
 }
 
@@ -96,101 +95,90 @@ impl Round {
         self.groups[place].slot
     }
 
-    pub fn advance(
-        &mut self,
-        warp: u32,
-        memories: Memories,
-        warps: &mut Warps,
-        world: &mut World,
-    ) -> Outcome {
-        let now = world.now();
-        self.transfers.sort_by_key(|&transfer| world.io.requests[transfer].charged);
+    pub fn advance(&mut self, warp: u32, memories: Memories, gpu: &mut WarpContext) -> Outcome {
+        let now = gpu.now();
+        self.transfers.sort_by_key(|&transfer| gpu.io.requests[transfer].charged);
         for transfer in self.transfers.drain(..) {
-            if let Some(leader) = world.io.requests.join(transfer) {
-                world.io.requests[leader].charge(Stage::Divergence, now);
+            if let Some(leader) = gpu.io.requests.join(transfer) {
+                gpu.io.requests[leader].charge(Stage::Divergence, now);
             }
         }
         match self.phase {
-            Phase::Probe if self.next.0 == warps.requests(warp).len() => {
+            Phase::Probe if self.next.0 == gpu.warps.requests(warp).len() => {
                 self.next = (0, 0);
                 return Outcome::Done;
             }
-            Phase::Probe => self.probe(warp, warps, world),
+            Phase::Probe => self.probe(warp, gpu),
             Phase::WriteBack | Phase::Fill => {
                 if let Some(host) = memories.host.filter(|_| self.phase == Phase::Fill) {
-                    self.exchange(warp, host, warps, world);
+                    self.exchange(warp, host, gpu);
                 }
-                self.transfer(warp, warps, world);
+                self.transfer(warp, gpu);
                 return Outcome::Transfers;
             }
             Phase::Wait if self.awaited > 0 => {
                 self.parked = Some(now);
-                warps.wait(warp, self.awaited, world);
+                gpu.wait(warp, self.awaited);
             }
             Phase::Wait => {
-                self.waiters
-                    .drain(..)
-                    .for_each(|request| world.io.requests[request].charge(Stage::Cache, now));
+                self.waiters.drain(..).for_each(|request| gpu.io.requests[request].charge(Stage::Cache, now));
                 let moving =
-                    world.io.fabric.memory(memories.hbm).access(now, std::mem::take(&mut self.bytes), false);
-                let using = warps.run(warp, self.groups.len() as u32, USE, world).max(moving);
+                    gpu.io.fabric.memory(memories.hbm).access(now, std::mem::take(&mut self.bytes), false);
+                let using = gpu.run(warp, self.groups.len() as u32, USE).max(moving);
                 self.phase = Phase::Release;
-                spend(warp, using, Stage::Divergence, warps, world);
+                spend(warp, using, Stage::Divergence, gpu);
             }
             Phase::Release => {
                 for group in self.groups.drain(..) {
-                    world.line_caches[warps.cache()].release(group.slot, group.written > 0, now);
+                    gpu.cache().release(group.slot, group.written > 0, now);
                 }
-                wake_starved(warps.cache(), world);
+                wake_starved(gpu);
                 self.phase = Phase::Probe;
-                return self.advance(warp, memories, warps, world);
+                return self.advance(warp, memories, gpu);
             }
         }
         Outcome::Waits
     }
 
-    fn probe(&mut self, warp: u32, warps: &mut Warps, world: &mut World) {
-        let (index, now, own) = (warps.cache(), world.now(), (warps.spec.initiator, warp));
-        if !world.line_caches[index].starved.admits(own, now) {
-            return warps.wait(warp, 1, world);
+    fn probe(&mut self, warp: u32, gpu: &mut WarpContext) {
+        let (now, own) = (gpu.now(), (gpu.warps.spec.initiator, warp));
+        if !gpu.cache().starved.admits(own, now) {
+            return gpu.wait(warp, 1);
         }
-        for _ in 0..warps.spec.lanes {
-            let request = warps.requests(warp).get(self.next.0);
-            if request.and_then(|&request| self.take_line(request, index, own, world)).is_none() {
+        for _ in 0..gpu.warps.spec.lanes {
+            let request = gpu.warps.requests(warp).get(self.next.0).copied();
+            if request.and_then(|request| self.take_line(request, own, gpu)).is_none() {
                 break;
             }
         }
         if self.groups.is_empty() && self.passing.is_empty() {
-            world.line_caches[index].starved.refuse(own);
-            return warps.wait(warp, 1, world);
+            gpu.cache().starved.refuse(own);
+            return gpu.wait(warp, 1);
         }
-        wake_starved(index, world);
+        wake_starved(gpu);
         let efforts = |is_absent| {
             self.groups.iter().filter(move |group| group.is_absent == is_absent).map(|group| group.effort)
         };
-        let counting = world.gpus[warps.spec.gpu].word_time(self.groups.len() as u32);
-        let counted = world.line_caches[index].counter.serve(now, counting) - now;
+        let counting = gpu.model.word_time(self.groups.len() as u32);
+        let counted = gpu.cache().counter.serve(now, counting) - now;
         let probing = WarpOps { atomics: efforts(false).max().unwrap_or(0), ..PROBE };
-        let mut time = warps.run(warp, self.groups.len() as u32, probing, world).max(counted);
+        let mut time = gpu.run(warp, self.groups.len() as u32, probing).max(counted);
         if let Some(tries) = efforts(true).max() {
             // The lanes of starved warps go on trying too, so the hand moves on as fast as its counter allows.
-            let own_tries = tries.div_ceil(1 + world.line_caches[index].starved.count() * warps.spec.lanes);
+            let own_tries = tries.div_ceil(1 + gpu.cache().starved.count() * gpu.warps.spec.lanes);
             let missing = WarpOps { atomics: MISS.atomics + 2 * own_tries, ..MISS };
-            time += warps
-                .run(warp, efforts(true).count() as u32, missing, world)
-                .max(world.gpus[warps.spec.gpu].word_time(tries));
+            time += gpu.run(warp, efforts(true).count() as u32, missing).max(gpu.model.word_time(tries));
         }
         self.phase = Phase::WriteBack;
-        spend(warp, time, Stage::Cache, warps, world);
+        spend(warp, time, Stage::Cache, gpu);
     }
 
     /// One lane takes the next line of a request or, for a flush, any dirty one. None if no slot is free for it.
-    fn take_line(&mut self, request: RequestId, index: usize, own: Waiter, world: &mut World) -> Option<()> {
-        let (Request { op, offset, bytes, .. }, cache) =
-            (&world.io.requests[request], &mut world.line_caches[index]);
-        let (op, at, end, size) = (*op, offset + self.next.1, offset + bytes, cache.line_size);
+    fn take_line(&mut self, request: RequestId, own: Waiter, gpu: &mut WarpContext) -> Option<()> {
+        let (&Request { op, offset, bytes, .. }, now) = (&gpu.io.requests[request], gpu.now());
+        let (at, end, size) = (offset + self.next.1, offset + bytes, gpu.cache().line_size);
         if matches!(op, Op::Flush | Op::Trim) {
-            match (op == Op::Flush).then(|| cache.take_dirty(world.io.agenda.now())).flatten() {
+            match (op == Op::Flush).then(|| gpu.cache().take_dirty(now)).flatten() {
                 Some((slot, line)) => self.groups.push(Group {
                     leader: request,
                     line,
@@ -212,12 +200,11 @@ impl Round {
             .position(|group| group.line == at / size && (group.is_read || group.written > 0));
         if joined.is_none() {
             let group =
-                self.lead(Group { leader: request, line: at / size, ..Group::default() }, index, own, world)?;
+                self.lead(Group { leader: request, line: at / size, ..Group::default() }, own, gpu)?;
             self.groups.push(group);
         }
         let (last, length) = (self.groups.len() - 1, (size - at % size).min(end - at));
-        let (group, counts) =
-            (&mut self.groups[joined.unwrap_or(last)], &mut world.line_caches[index].counts);
+        let (group, counts) = (&mut self.groups[joined.unwrap_or(last)], &mut gpu.cache().counts);
         let waits = !group.is_hit && (joined.is_some() || !group.is_absent);
         self.waiters.extend(waits.then_some(request));
         counts.lookups += 1;
@@ -232,8 +219,8 @@ impl Round {
     }
 
     /// A group's leader probes the cache.
-    fn lead(&mut self, group: Group, index: usize, own: Waiter, world: &mut World) -> Option<Group> {
-        let (now, cache) = (world.now(), &mut world.line_caches[index]);
+    fn lead(&mut self, group: Group, own: Waiter, gpu: &mut WarpContext) -> Option<Group> {
+        let (now, cache) = (gpu.now(), gpu.cache());
         Some(match cache.probe(group.line, now)? {
             (slot, Found::Absent { tries, dirty_victim, demotes, promotes }) => Group {
                 slot,
@@ -249,7 +236,7 @@ impl Round {
                 self.awaited += u32::from(!is_hit);
                 match valid_at {
                     None => cache.wait_for(slot, own),
-                    Some(time) if !is_hit => wake(own, GpuEvent::LineValid, time, world),
+                    Some(time) if !is_hit => wake(own, GpuEvent::LineValid, time, gpu),
                     Some(_) => {}
                 }
                 Group { slot, is_hit, effort: atomics, ..group }
@@ -258,31 +245,31 @@ impl Round {
     }
 
     /// The warp's own stores and loads move victims to host memory, and lines from there.
-    fn exchange(&mut self, warp: u32, host: Dma, warps: &Warps, world: &mut World) {
-        let bytes = world.line_caches[warps.cache()].line_size;
-        for (lane, group) in (warp * warps.spec.lanes..).zip(&mut self.groups) {
+    fn exchange(&mut self, warp: u32, host: Dma, gpu: &mut WarpContext) {
+        let bytes = gpu.cache().line_size;
+        for (lane, group) in (warp * gpu.warps.spec.lanes..).zip(&mut self.groups) {
             let address = group.line * bytes;
             group.promotes &= group.is_read || group.written < bytes;
             self.awaited += u32::from(group.demotes) + u32::from(group.promotes);
             if group.demotes {
-                let delivered = Some(world.io.agenda.hold(GpuEvent::LineValid(warp).of(warps)));
-                world.io.fabric.stream(
+                let delivered = Some(gpu.io.agenda.hold(GpuEvent::LineValid(warp).of(gpu.warps)));
+                gpu.io.fabric.stream(
                     PostedWrite { route: host.out, address, bytes, delivered },
                     None,
-                    &mut world.io.agenda,
+                    &mut gpu.io.agenda,
                 );
             }
             if group.promotes {
                 self.waiters.push(group.leader);
-                world.io.read(host, address, bytes, GpuEvent::Promoted(lane).of(warps));
+                gpu.io.read(host, address, bytes, GpuEvent::Promoted(lane).of(gpu.warps));
             }
         }
     }
 
     /// Gives the warp its write-backs or, after those, its fills and what goes past the cache.
-    fn transfer(&mut self, warp: u32, warps: &mut Warps, world: &mut World) {
-        let (index, now, capacity) = (warps.cache(), world.now(), warps.spec.volume.stripe.capacity);
-        let size = world.line_caches[index].line_size;
+    fn transfer(&mut self, warp: u32, gpu: &mut WarpContext) {
+        let (now, capacity) = (gpu.now(), gpu.warps.spec.volume.stripe.capacity);
+        let size = gpu.cache().line_size;
         for group in &self.groups {
             let (op, line) = match group.to_write_back {
                 Some(line) if self.phase == Phase::WriteBack => (Op::Write, line),
@@ -294,22 +281,20 @@ impl Round {
             let needs_bytes = op == Op::Write || group.is_read || group.written < size;
             let bytes = if needs_bytes { size.min(capacity - line * size) } else { 0 };
             if op == Op::Read {
-                land(index, group.slot, size - bytes, now, world);
-                world.line_caches[index].counts.fills += u64::from(needs_bytes);
+                land(group.slot, size - bytes, now, gpu);
+                gpu.cache().counts.fills += u64::from(needs_bytes);
             }
             if needs_bytes {
-                world.io.requests[group.leader].charge(Stage::Divergence, now);
-                let transfer = world.io.requests.spawn(group.leader, op, line * size, bytes);
-                world.io.requests[transfer].address = u64::from(group.slot) * size;
+                gpu.io.requests[group.leader].charge(Stage::Divergence, now);
+                let transfer = gpu.io.requests.spawn(group.leader, op, line * size, bytes);
+                gpu.io.requests[transfer].address = u64::from(group.slot) * size;
                 self.transfers.push(transfer);
             }
         }
-        warps.transfer(warp, &self.transfers);
+        gpu.warps.transfer(warp, &self.transfers);
         if self.phase == Phase::Fill {
-            self.passing
-                .iter()
-                .for_each(|&request| world.io.requests[request].charge(Stage::Divergence, now));
-            warps.transfer(warp, &self.passing);
+            self.passing.iter().for_each(|&request| gpu.io.requests[request].charge(Stage::Divergence, now));
+            gpu.warps.transfer(warp, &self.passing);
             self.passing.clear();
         }
         self.phase = if self.phase == Phase::Fill { Phase::Wait } else { Phase::Fill };

@@ -18,8 +18,7 @@ pub(crate) use layout::MetadataParams;
 
 use crate::base::{OldLines, Op, Replacement, Request, RequestId, Stage, Traffic};
 use crate::hardware::gpu::WarpOps;
-use crate::stack::World;
-use crate::stack::executor::gpu::{GpuEvent, Outcome, Warps};
+use crate::stack::executor::gpu::{GpuEvent, Outcome, WarpContext, Warps};
 use layout::{BLOCK_BYTES, MetadataLayout};
 
 /// The buffers of metadata start here, above those of data.
@@ -105,40 +104,40 @@ impl Files {
     }
 
     /// Takes a warp, which has no transfer in flight, to the next thing that it must wait for.
-    pub fn advance(&mut self, warp: u32, warps: &mut Warps, world: &mut World) -> Outcome {
-        let (now, walk) = (world.now(), &mut self.walks[warp as usize]);
+    pub fn advance(&mut self, warp: u32, gpu: &mut WarpContext) -> Outcome {
+        let (now, walk) = (gpu.now(), &mut self.walks[warp as usize]);
         if walk.held.is_empty() {
             return Outcome::Done;
         }
         if !walk.own.is_empty() && !std::mem::replace(&mut walk.is_issued, true) {
-            walk.own.iter().for_each(|&(request, _)| warps.transfer(warp, &[request]));
+            walk.own.iter().for_each(|&(request, _)| gpu.warps.transfer(warp, &[request]));
             return Outcome::Transfers;
         }
-        self.retire(warp, warps, world);
+        self.retire(warp, gpu);
         let walk = &mut self.walks[warp as usize];
         if walk.awaited > 0 {
             walk.parked = Some(now);
-            warps.wait(warp, walk.awaited, world);
+            gpu.wait(warp, walk.awaited);
             return Outcome::Waits;
         }
-        let time = self.look(warp, warps, world);
+        let time = self.look(warp, gpu);
         if time > Duration::ZERO {
-            warps.set_io(warp, Some(0), world);
-            warps.schedule(now + time, GpuEvent::Cached(warp), world);
+            gpu.set_io(warp, Some(0));
+            gpu.schedule(now + time, GpuEvent::Cached(warp));
             return Outcome::Waits;
         }
         let held = &mut self.walks[warp as usize].held;
-        held.iter().for_each(|&request| world.io.requests[request].charge(Stage::Cache, now));
-        warps.swap_transfers(warp, held);
+        held.iter().for_each(|&request| gpu.io.requests[request].charge(Stage::Cache, now));
+        gpu.warps.swap_transfers(warp, held);
         Outcome::Transfers
     }
 
     /// Ends a warp's own reads and writes of metadata, and wakes those who waited for them.
-    fn retire(&mut self, warp: u32, warps: &Warps, world: &mut World) {
+    fn retire(&mut self, warp: u32, gpu: &mut WarpContext) {
         self.walks[warp as usize].is_issued = false;
         while let Some((request, block)) = self.walks[warp as usize].own.pop() {
-            let is_read = world.io.requests[request].op == Op::Read;
-            world.io.requests.remove(request);
+            let is_read = gpu.io.requests[request].op == Op::Read;
+            gpu.io.requests.remove(request);
             if !is_read {
                 continue;
             }
@@ -147,18 +146,14 @@ impl Files {
                 let walk = &mut self.walks[waiter as usize];
                 walk.awaited -= 1;
                 if let Some(since) = walk.parked.take_if(|_| walk.awaited == 0) {
-                    warps.schedule(
-                        warps.first_poll(since, world.now(), world),
-                        GpuEvent::Cached(waiter),
-                        world,
-                    );
+                    gpu.schedule(gpu.first_poll(since, gpu.now()), GpuEvent::Cached(waiter));
                 }
             }
         }
     }
 
     /// Goes down the levels until one needs the drives, or none is left. Gives the time that this takes.
-    fn look(&mut self, warp: u32, warps: &Warps, world: &mut World) -> Duration {
+    fn look(&mut self, warp: u32, gpu: &mut WarpContext) -> Duration {
         let (layout, mut time) = (self.layout, Duration::ZERO);
         loop {
             let walk = &mut self.walks[warp as usize];
@@ -168,27 +163,27 @@ impl Files {
             }
             walk.level += 1;
             let ops = if level < layout.levels() {
-                self.gather(warp, world, |op, block| layout.block(level, block).filter(|_| op != Op::Flush));
-                self.find(warp, world);
+                self.gather(warp, gpu, |op, block| layout.block(level, block).filter(|_| op != Op::Flush));
+                self.find(warp, gpu);
                 if layout.is_whole { NODE } else { MAP }
             } else {
                 let changes = |op| layout.is_whole && matches!(op, Op::Write | Op::Trim);
-                self.gather(warp, world, |op, block| layout.holder(block).filter(|_| changes(op)));
-                self.change(warp, world);
+                self.gather(warp, gpu, |op, block| layout.holder(block).filter(|_| changes(op)));
+                self.change(warp, gpu);
                 ALLOCATE
             };
             let lanes = self.blocks.len().max(self.walks[warp as usize].own.len()) as u32;
-            for first in (0..lanes).step_by(warps.spec.lanes as usize) {
-                time += warps.run(warp, (lanes - first).min(warps.spec.lanes), ops, world);
+            for first in (0..lanes).step_by(gpu.warps.spec.lanes as usize) {
+                time += gpu.run(warp, (lanes - first).min(gpu.warps.spec.lanes), ops);
             }
         }
     }
 
     /// Lists the metadata blocks that `wanted` names for the data blocks of a warp's transfers, each once.
-    fn gather(&mut self, warp: u32, world: &World, wanted: impl Fn(Op, u64) -> Option<u64>) {
+    fn gather(&mut self, warp: u32, gpu: &mut WarpContext, wanted: impl Fn(Op, u64) -> Option<u64>) {
         self.blocks.clear();
         for &request in &self.walks[warp as usize].held {
-            let Request { op, offset, bytes, .. } = world.io.requests[request];
+            let Request { op, offset, bytes, .. } = gpu.io.requests[request];
             let (first, last) = (offset / BLOCK_BYTES, (offset + bytes.max(1) - 1) / BLOCK_BYTES);
             let sampled = (first..last).step_by(self.layout.stride() as usize).chain([last]);
             self.blocks.extend(sampled.filter_map(|block| wanted(op, block)));
@@ -198,7 +193,7 @@ impl Files {
     }
 
     /// The warp reads each listed block that is absent, and waits for each that another is reading.
-    fn find(&mut self, warp: u32, world: &mut World) {
+    fn find(&mut self, warp: u32, gpu: &mut WarpContext) {
         self.lookups += self.blocks.len() as u64;
         for place in 0..self.blocks.len() {
             let block = self.blocks[place];
@@ -219,33 +214,33 @@ impl Files {
             } else {
                 self.coming.insert(block, Vec::new());
                 self.reads += 1;
-                self.start(warp, Op::Read, block, world);
+                self.start(warp, Op::Read, block, gpu);
             }
         }
     }
 
     /// Dirties the listed blocks, and writes back those over the limit or, before a flush, all.
-    fn change(&mut self, warp: u32, world: &mut World) {
+    fn change(&mut self, warp: u32, gpu: &mut WarpContext) {
         self.changes += self.blocks.len() as u64;
         self.dirty.extend(self.blocks.iter().filter(|&&block| self.is_dirty.insert(block)));
         let flushes =
-            self.walks[warp as usize].held.iter().any(|&request| world.io.requests[request].op == Op::Flush);
+            self.walks[warp as usize].held.iter().any(|&request| gpu.io.requests[request].op == Op::Flush);
         while self.dirty.len() > if flushes { 0 } else { self.most_dirty }
             && let Some(block) = self.dirty.pop_front()
         {
             self.is_dirty.remove(&block);
             self.writes += 1;
-            self.start(warp, Op::Write, block, world);
+            self.start(warp, Op::Write, block, gpu);
         }
     }
 
     /// Metadata lies at the end of the striped space, from the last block backwards.
-    fn start(&mut self, warp: u32, op: Op, block: u64, world: &mut World) {
+    fn start(&mut self, warp: u32, op: Op, block: u64, gpu: &mut WarpContext) {
         let (walk, blocks) = (&mut self.walks[warp as usize], (self.capacity / BLOCK_BYTES).max(1));
         let (offset, bytes) = ((blocks - 1 - block % blocks) * BLOCK_BYTES, BLOCK_BYTES.min(self.capacity));
-        let request = Request::new(op, offset, bytes, world.io.requests[walk.held[0]].initiator, world.now());
+        let request = Request::new(op, offset, bytes, gpu.io.requests[walk.held[0]].initiator, gpu.now());
         let address = METADATA + block % self.slots * BLOCK_BYTES;
-        walk.own.push((world.io.requests.insert(Request { address, ..request }), block));
+        walk.own.push((gpu.io.requests.insert(Request { address, ..request }), block));
     }
 
     pub fn read_meters(&self, readings: &mut Readings) {

@@ -10,8 +10,7 @@ use gpuiosim_sim_core::Time;
 
 use super::{Phase, SharedQueues, costs};
 use crate::base::{Op, Request, Stage};
-use crate::stack::World;
-use crate::stack::executor::gpu::Warps;
+use crate::stack::executor::gpu::WarpContext;
 use crate::stack::layer::striping::SECTOR_BYTES;
 
 #[derive(Default)]
@@ -30,70 +29,64 @@ impl SharedQueues {
     }
 
     /// A lane has retired a read: its own, or the extra one.
-    pub(super) fn drawn(&mut self, index: u32, warps: &mut Warps, world: &mut World) {
-        let now = world.now();
+    pub(super) fn drawn(&mut self, index: u32, gpu: &mut WarpContext) {
+        let now = gpu.now();
         match self.extra_read().holder {
             None => {
                 self.extra_read().holder = Some(index);
-                self.submit_extra_read(index, now, warps, world);
+                self.submit_extra_read(index, now, gpu);
             }
-            Some(holder) if holder == index => self.publish(index, warps, world),
+            Some(holder) if holder == index => self.publish(index, gpu),
             Some(_) => {
                 self.extra_read().waiting.push_back(index);
-                self.park(index, Phase::ExtraRead, now, warps, world);
+                self.park(index, Phase::ExtraRead, now, gpu);
             }
         }
     }
 
-    fn submit_extra_read(&mut self, index: u32, time: Time, warps: &Warps, world: &mut World) {
+    fn submit_extra_read(&mut self, index: u32, time: Time, gpu: &mut WarpContext) {
         let extra_read = self.extra_read();
         extra_read.covered = extra_read.waiting.len();
         extra_read.reads += 1;
         let lane = &mut self.lanes[index as usize];
-        let first = &world.io.requests[lane.command];
+        let first = &gpu.io.requests[lane.command];
         let Request { queue, drive_offset, .. } = *first;
-        lane.queued = world.io.requests.insert(Request {
+        lane.queued = gpu.io.requests.insert(Request {
             queue,
             drive_offset,
             wants_data: true,
             ..first.beside(Op::Read, first.offset, SECTOR_BYTES)
         });
-        let locked = time + self.run(index, 1, costs::DRAW, warps, world);
-        self.claim(index, 1, locked, warps, world);
+        let locked = time + self.run(index, 1, costs::DRAW, gpu);
+        self.claim(index, 1, locked, gpu);
     }
 
     /// The holder publishes the numbers that its read covered, and unlocks. The next waiter takes the lock.
-    fn publish(&mut self, holder: u32, warps: &mut Warps, world: &mut World) {
-        world.io.requests.remove(self.lanes[holder as usize].queued);
-        let published = world.now() + self.run(holder, 1, costs::RELEASE, warps, world);
-        self.finish(holder, published, warps, world);
+    fn publish(&mut self, holder: u32, gpu: &mut WarpContext) {
+        gpu.io.requests.remove(self.lanes[holder as usize].queued);
+        let published = gpu.now() + self.run(holder, 1, costs::RELEASE, gpu);
+        self.finish(holder, published, gpu);
         for _ in 0..self.extra_read().covered {
             let lane = self.extra_read().waiting.pop_front().expect("covered lanes are waiting");
-            self.wake(lane, published, warps, world);
+            self.wake(lane, published, gpu);
         }
         let winner = self.extra_read().waiting.pop_front();
         self.extra_read().holder = winner;
         if let Some(winner) = winner {
-            self.wake(winner, published, warps, world);
+            self.wake(winner, published, gpu);
         }
     }
 
-    pub(super) fn after_extra_read_wait(
-        &mut self,
-        index: u32,
-        time: Time,
-        warps: &mut Warps,
-        world: &mut World,
-    ) {
+    pub(super) fn after_extra_read_wait(&mut self, index: u32, time: Time, gpu: &mut WarpContext) {
         if self.extra_read().holder == Some(index) {
-            self.submit_extra_read(index, time, warps, world);
+            self.submit_extra_read(index, time, gpu);
         } else {
-            self.finish(index, time, warps, world);
+            self.finish(index, time, gpu);
         }
     }
 
-    fn finish(&mut self, index: u32, time: Time, warps: &mut Warps, world: &mut World) {
-        world.io.requests[self.lanes[index as usize].command].charge(Stage::Ordering, time);
-        warps.lane_done(index, time, world);
+    fn finish(&mut self, index: u32, time: Time, gpu: &mut WarpContext) {
+        gpu.io.requests[self.lanes[index as usize].command].charge(Stage::Ordering, time);
+        gpu.lane_done(index, time);
     }
 }

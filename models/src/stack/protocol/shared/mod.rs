@@ -16,10 +16,9 @@ use std::collections::VecDeque;
 
 use gpuiosim_sim_core::{Clock, Cycles, Duration, Meter, Readings, Time, prefetch};
 
-use super::{GpuEvent, WarpProtocol, Warps};
+use super::{GpuEvent, WarpContext, WarpProtocol, Warps};
 use crate::base::{QueueId, RequestId, Stage};
 use crate::hardware::gpu::{GpuParams, WarpOps};
-use crate::stack::World;
 use crate::stack::plan::{Ordering, Plan};
 use costs::Costs;
 use cursor::{Cursor, Ring};
@@ -132,101 +131,95 @@ impl SharedQueues {
 
     /// The time that so many lanes, from `first`, take over `ops`.
     #[inline(always)]
-    fn run(&self, first: u32, lanes: u32, ops: WarpOps, warps: &Warps, world: &mut World) -> Duration {
+    fn run(&self, first: u32, lanes: u32, ops: WarpOps, gpu: &mut WarpContext) -> Duration {
         let round_trips = ops.loads + ops.misses + ops.atomics + ops.fences;
-        warps.run(warps.warp_of(first), lanes, ops, world) + self.step * round_trips.into()
+        gpu.run(gpu.warps.warp_of(first), lanes, ops) + self.step * round_trips.into()
     }
 
     /// A lane ends a phase at `time`. Gives the lanes that go on, and when. A lane on the extra read is by itself.
     #[inline(always)]
-    fn rejoin(&mut self, index: u32, time: Time, warps: &Warps) -> (std::ops::Range<u32>, Time) {
-        let (lane, warp) = (&self.lanes[index as usize], warps.warp_of(index));
+    fn rejoin(&mut self, index: u32, time: Time, gpu: &WarpContext) -> (std::ops::Range<u32>, Time) {
+        let (lane, warp) = (&self.lanes[index as usize], gpu.warps.warp_of(index));
         if !self.variant.lockstep || lane.queued != lane.command {
             return (index..index + 1, time);
         }
-        let (lanes, (waiting, latest)) = (warps.lanes(warp), &mut self.barriers[warp as usize]);
+        let (lanes, (waiting, latest)) = (gpu.warps.lanes(warp), &mut self.barriers[warp as usize]);
         (*waiting, *latest) = ((*waiting + 1) % lanes.len() as u32, time.max(*latest));
         (if *waiting == 0 { lanes } else { 0..0 }, *latest)
     }
 
     /// Starts lanes of one warp on the commands in their `queued`, at `time`.
-    fn claim(&mut self, first: u32, count: u32, time: Time, warps: &Warps, world: &mut World) {
+    fn claim(&mut self, first: u32, count: u32, time: Time, gpu: &mut WarpContext) {
         // The lanes' atomics on one counter are served one at a time.
         let drawing = if self.variant.warp_tickets { 1 } else { count };
-        let claimed = time
-            + self.run(first, drawing, self.costs.claim, warps, world)
-            + world.gpus[warps.spec.gpu].word_time(drawing);
-        warps.schedule(claimed, GpuEvent::Shared(SharedEvent::Claimed { first, count: count as u8 }), world);
+        let claimed = time + self.run(first, drawing, self.costs.claim, gpu) + gpu.model.word_time(drawing);
+        gpu.schedule(claimed, GpuEvent::Shared(SharedEvent::Claimed { first, count: count as u8 }));
     }
 
-    fn draw_tickets(&mut self, first: u32, count: u8, warps: &Warps, world: &mut World) {
-        let filled = world.now() + self.run(first, count.into(), costs::FILL, warps, world);
+    fn draw_tickets(&mut self, first: u32, count: u8, gpu: &mut WarpContext) {
+        let filled = gpu.now() + self.run(first, count.into(), costs::FILL, gpu);
         for index in first..first + u32::from(count) {
-            let has_turn = self.has_turn(self.lanes[index as usize].queue, warps, world);
+            let has_turn = self.has_turn(self.lanes[index as usize].queue, gpu);
             let lane = &mut self.lanes[index as usize];
             let queue = &mut self.queues[lane.queue as usize];
             lane.slot = queue.cursors[Ring::Submission as usize].add(index);
-            let pair = &mut world.io.queues[(warps.spec.volume.first_queue + lane.queue).index()];
+            let pair = &mut gpu.io.queues[(gpu.warps.spec.volume.first_queue + lane.queue).index()];
             if has_turn {
                 queue.granted += 1;
                 (lane.phase, lane.since) = (Phase::Filling, filled);
             } else {
                 pair.full_waits += 1;
                 queue.awaiting_turn.push_back(index);
-                self.park(index, Phase::Turn, world.now(), warps, world);
+                self.park(index, Phase::Turn, gpu.now(), gpu);
             }
         }
-        warps.schedule(filled, GpuEvent::Shared(SharedEvent::Filled { first, count }), world);
+        gpu.schedule(filled, GpuEvent::Shared(SharedEvent::Filled { first, count }));
     }
 
     /// A lane starts to poll at `since`.
     #[inline(always)]
-    fn park(&mut self, index: u32, phase: Phase, since: Time, warps: &Warps, world: &mut World) {
+    fn park(&mut self, index: u32, phase: Phase, since: Time, gpu: &mut WarpContext) {
         let lane = &mut self.lanes[index as usize];
         (lane.phase, lane.since, lane.changes_at) = (phase, since, None);
-        warps.keep_polling(index, since, world);
+        gpu.keep_polling(index, since);
     }
 
     /// What a lane waits for happens at `change`.
-    fn wake(&mut self, index: u32, change: Time, warps: &mut Warps, world: &mut World) {
+    fn wake(&mut self, index: u32, change: Time, gpu: &mut WarpContext) {
         let lane = &mut self.lanes[index as usize];
-        if warps.spec.polls_are_events {
+        if gpu.warps.spec.polls_are_events {
             lane.changes_at = Some(change);
         } else {
-            let seen = warps.first_poll(lane.since, change, world);
-            self.resume(index, seen, warps, world);
+            let seen = gpu.first_poll(lane.since, change);
+            self.resume(index, seen, gpu);
         }
     }
 
     /// A lane's poll that ends at `time` sees the change. That may be ahead, so this touches nothing shared.
-    fn resume(&mut self, index: u32, time: Time, warps: &mut Warps, world: &mut World) {
+    fn resume(&mut self, index: u32, time: Time, gpu: &mut WarpContext) {
         match std::mem::take(&mut self.lanes[index as usize].phase) {
             Phase::Turn => {
-                let filled = time + self.run(index, 1, costs::FILL, warps, world);
+                let filled = time + self.run(index, 1, costs::FILL, gpu);
                 let lane = &mut self.lanes[index as usize];
                 (lane.phase, lane.since) = (Phase::Filling, filled);
-                warps.schedule(
-                    lane.since,
-                    GpuEvent::Shared(SharedEvent::Filled { first: index, count: 1 }),
-                    world,
-                );
+                gpu.schedule(lane.since, GpuEvent::Shared(SharedEvent::Filled { first: index, count: 1 }));
             }
             Phase::Marked(Ring::Submission) => {
-                let submitted = time + self.run(index, 1, self.costs.submitted, warps, world);
-                let (lanes, since) = self.rejoin(index, submitted, warps);
+                let submitted = time + self.run(index, 1, self.costs.submitted, gpu);
+                let (lanes, since) = self.rejoin(index, submitted, gpu);
                 for index in lanes {
                     if self.service.is_some() {
-                        warps.hand_off(index, world);
+                        gpu.hand_off(index);
                     }
-                    self.park(index, Phase::Completion, since, warps, world);
+                    self.park(index, Phase::Completion, since, gpu);
                     if self.lanes[index as usize].completion.is_some() {
-                        self.wake(index, since, warps, world);
+                        self.wake(index, since, gpu);
                     }
                 }
             }
             Phase::Completion if self.service.is_some() => {
-                world.io.requests[self.lanes[index as usize].queued].charge(Stage::Complete, time);
-                warps.lane_done(index, time, world);
+                gpu.io.requests[self.lanes[index as usize].queued].charge(Stage::Complete, time);
+                gpu.lane_done(index, time);
             }
             Phase::Completion => {
                 let (lane, ahead);
@@ -235,23 +228,21 @@ impl SharedQueues {
                 // With ids, it reads past the completions of other threads.
                 let ops =
                     WarpOps { loads: if self.variant.in_order { 0 } else { ahead }, ..self.costs.found };
-                let (lanes, found) = self.rejoin(index, time + self.run(index, 1, ops, warps, world), warps);
-                lanes.for_each(|index| {
-                    warps.schedule(found, GpuEvent::Shared(SharedEvent::Found(index)), world)
-                });
+                let (lanes, found) = self.rejoin(index, time + self.run(index, 1, ops, gpu), gpu);
+                lanes.for_each(|index| gpu.schedule(found, GpuEvent::Shared(SharedEvent::Found(index))));
             }
             Phase::Marked(Ring::Completion) => {
                 let command = self.lanes[index as usize].queued;
-                let retired = time + self.run(index, 1, self.costs.retire, warps, world);
-                world.io.requests[command].charge(Stage::Complete, retired);
-                if self.extra_read.is_some() && world.io.requests[command].op == crate::base::Op::Read {
-                    let drawn = retired + self.run(index, 1, costs::DRAW, warps, world);
-                    warps.schedule(drawn, GpuEvent::Shared(SharedEvent::Drawn(index)), world);
+                let retired = time + self.run(index, 1, self.costs.retire, gpu);
+                gpu.io.requests[command].charge(Stage::Complete, retired);
+                if self.extra_read.is_some() && gpu.io.requests[command].op == crate::base::Op::Read {
+                    let drawn = retired + self.run(index, 1, costs::DRAW, gpu);
+                    gpu.schedule(drawn, GpuEvent::Shared(SharedEvent::Drawn(index)));
                 } else {
-                    warps.lane_done(index, retired, world);
+                    gpu.lane_done(index, retired);
                 }
             }
-            Phase::ExtraRead => self.after_extra_read_wait(index, time, warps, world),
+            Phase::ExtraRead => self.after_extra_read_wait(index, time, gpu),
             Phase::Running | Phase::Filling => unreachable!("only a waiting lane is woken"),
         }
     }
@@ -267,63 +258,63 @@ impl WarpProtocol for SharedQueues {
         2 * lanes.min(drives)
     }
 
-    fn issue(&mut self, warp: u32, warps: &mut Warps, world: &mut World) {
-        self.lanes.resize((warps.len() * warps.spec.lanes) as usize, Lane::default());
-        self.barriers.resize(warps.len() as usize, Default::default());
-        let lanes = warps.lanes(warp);
-        for (index, &command) in lanes.clone().zip(warps.commands(warp)) {
-            let queue = world.io.requests[command].queue - warps.spec.volume.first_queue;
+    fn issue(&mut self, warp: u32, gpu: &mut WarpContext) {
+        self.lanes.resize((gpu.warps.len() * gpu.warps.spec.lanes) as usize, Lane::default());
+        self.barriers.resize(gpu.warps.len() as usize, Default::default());
+        let lanes = gpu.warps.lanes(warp);
+        for (index, &command) in lanes.clone().zip(gpu.warps.commands(warp)) {
+            let queue = gpu.io.requests[command].queue - gpu.warps.spec.volume.first_queue;
             prefetch(&self.queues[queue as usize]);
-            prefetch(&world.io.queues[world.io.requests[command].queue.index()]);
+            prefetch(&gpu.io.queues[gpu.io.requests[command].queue.index()]);
             self.lanes[index as usize] = Lane { command, queued: command, queue, ..Lane::default() };
         }
-        self.claim(lanes.start, lanes.len() as u32, world.now(), warps, world);
+        self.claim(lanes.start, lanes.len() as u32, gpu.now(), gpu);
     }
 
-    fn completed(&mut self, _queue: QueueId, command: RequestId, warps: &mut Warps, world: &mut World) {
-        let index = world.io.requests[command].worker;
+    fn completed(&mut self, _queue: QueueId, command: RequestId, gpu: &mut WarpContext) {
+        let index = gpu.io.requests[command].worker;
         let lane = &mut self.lanes[index as usize];
         if let Some(service) = &mut self.service {
-            return service.completed(lane.queue, index, warps, world);
+            return service.completed(lane.queue, index, gpu);
         }
         let cursor = &mut self.queues[lane.queue as usize].cursors[Ring::Completion as usize];
         let ahead = cursor.unpublished();
         lane.completion = Some((cursor.add(index), ahead));
         if lane.phase == Phase::Completion {
-            self.wake(index, world.now() + self.way_back, warps, world);
+            self.wake(index, gpu.now() + self.way_back, gpu);
         }
     }
 
-    fn handle(&mut self, event: GpuEvent, warps: &mut Warps, world: &mut World) {
+    fn handle(&mut self, event: GpuEvent, gpu: &mut WarpContext) {
         let GpuEvent::Shared(event) = event else { unreachable!("shared queues have only their own events") };
         match event {
-            SharedEvent::Claimed { first, count } => self.draw_tickets(first, count, warps, world),
+            SharedEvent::Claimed { first, count } => self.draw_tickets(first, count, gpu),
             SharedEvent::Filled { first, count } => {
                 for index in first..first + u32::from(count) {
                     let lane = &self.lanes[index as usize];
-                    if (lane.phase, lane.since) == (Phase::Filling, world.now()) {
-                        self.mark(index, Ring::Submission, warps, world);
+                    if (lane.phase, lane.since) == (Phase::Filling, gpu.now()) {
+                        self.mark(index, Ring::Submission, gpu);
                     }
                 }
             }
-            SharedEvent::Found(index) => self.mark(index, Ring::Completion, warps, world),
-            SharedEvent::Serviced(queue) => self.serviced(queue, warps, world),
-            SharedEvent::Drawn(index) => self.drawn(index, warps, world),
-            SharedEvent::Tried(queue, ring) => self.tried(queue, ring, warps, world),
-            SharedEvent::Walked(queue, ring) => self.walk(queue, ring, world.now(), warps, world),
-            SharedEvent::Rang(queue, ring) => self.ring(queue, ring, warps, world),
+            SharedEvent::Found(index) => self.mark(index, Ring::Completion, gpu),
+            SharedEvent::Serviced(queue) => self.serviced(queue, gpu),
+            SharedEvent::Drawn(index) => self.drawn(index, gpu),
+            SharedEvent::Tried(queue, ring) => self.tried(queue, ring, gpu),
+            SharedEvent::Walked(queue, ring) => self.walk(queue, ring, gpu.now(), gpu),
+            SharedEvent::Rang(queue, ring) => self.ring(queue, ring, gpu),
         }
     }
 
-    fn poll(&mut self, index: u32, warps: &mut Warps, world: &mut World) {
+    fn poll(&mut self, index: u32, gpu: &mut WarpContext) {
         let Lane { phase, since, changes_at, .. } = self.lanes[index as usize];
-        if changes_at.is_some_and(|change| change <= world.now()) {
-            return self.resume(index, world.now(), warps, world);
+        if changes_at.is_some_and(|change| change <= gpu.now()) {
+            return self.resume(index, gpu.now(), gpu);
         }
         if let (Phase::Marked(ring), None) = (phase, changes_at) {
-            self.try_lock(index, ring, warps, world);
+            self.try_lock(index, ring, gpu);
         }
-        warps.keep_polling(index, since, world);
+        gpu.keep_polling(index, since);
     }
 
     fn queues_used(&self, warps: &Warps) -> u32 {

@@ -9,8 +9,7 @@ use gpuiosim_sim_core::{Duration, Meter, Readings, Server, Time};
 
 use super::{Phase, SharedEvent, SharedQueues};
 use crate::hardware::gpu::WarpOps;
-use crate::stack::World;
-use crate::stack::executor::gpu::{GpuEvent, Warps};
+use crate::stack::executor::gpu::{GpuEvent, WarpContext};
 
 const SERVICE_WARPS: Meter = Meter::slots("service_warps", "the warps that take the completions");
 
@@ -35,21 +34,21 @@ impl ServiceWarps {
     }
 
     /// The warp that has a queue comes round to it, after those that it has yet to serve.
-    fn visit(&mut self, queue: u32, warps: &Warps, world: &mut World) {
-        let (count, now) = (self.warps.len() as u32, world.now());
+    fn visit(&mut self, queue: u32, gpu: &mut WarpContext) {
+        let (count, now) = (self.warps.len() as u32, gpu.now());
         let (number, lap) = (queue % count, self.look * (self.completed.len() as u64).div_ceil(count.into()));
-        let work = world.gpus[warps.spec.gpu].run(now, warps.spec.sm(number), warps.spec.lanes, SERVE);
+        let work = gpu.model.run(now, gpu.warps.spec.sm(number), gpu.warps.spec.lanes, SERVE);
         let server = &mut self.warps[number as usize];
         let first = server.free_at() + self.look * u64::from(queue / count);
         let start =
             if server.free_at() > now { now } else { first + lap * now.since(first).0.div_ceil(lap.0) };
-        warps.schedule(server.serve(start, work), GpuEvent::Shared(SharedEvent::Serviced(queue)), world);
+        gpu.schedule(server.serve(start, work), GpuEvent::Shared(SharedEvent::Serviced(queue)));
     }
 
-    pub fn completed(&mut self, queue: u32, lane: u32, warps: &Warps, world: &mut World) {
+    pub fn completed(&mut self, queue: u32, lane: u32, gpu: &mut WarpContext) {
         self.completed[queue as usize].push_back(lane);
         if self.completed[queue as usize].len() == 1 {
-            self.visit(queue, warps, world);
+            self.visit(queue, gpu);
         }
     }
 
@@ -62,19 +61,19 @@ impl ServiceWarps {
 }
 
 impl SharedQueues {
-    pub(super) fn serviced(&mut self, queue: u32, warps: &mut Warps, world: &mut World) {
+    pub(super) fn serviced(&mut self, queue: u32, gpu: &mut WarpContext) {
         let Some(service) = &mut self.service else { unreachable!("only service warps serve") };
         let completed = &mut service.completed[queue as usize];
-        let lanes: Vec<_> = completed.drain(..completed.len().min(warps.spec.lanes as usize)).collect();
+        let lanes: Vec<_> = completed.drain(..completed.len().min(gpu.warps.spec.lanes as usize)).collect();
         if !completed.is_empty() {
-            service.visit(queue, warps, world);
+            service.visit(queue, gpu);
         }
-        self.consume(queue, lanes.len(), world.now(), warps, world);
-        world.io.ring_cq_doorbell(warps.spec.volume.first_queue + queue);
+        self.consume(queue, lanes.len(), gpu.now(), gpu);
+        gpu.io.ring_cq_doorbell(gpu.warps.spec.volume.first_queue + queue);
         for index in lanes {
             self.lanes[index as usize].completion = Some((0, 0));
             if self.lanes[index as usize].phase == Phase::Completion {
-                self.wake(index, world.now(), warps, world);
+                self.wake(index, gpu.now(), gpu);
             }
         }
     }

@@ -218,14 +218,14 @@ impl Flash {
 
     /// A write's data goes out, or a read's requests: one for each packet that it wants.
     pub(super) fn depart(&mut self, id: PartId, world: &mut World) {
-        self.charge(id, Stage::Firmware, world);
+        self.charge(id, Stage::Firmware, &mut world.io);
         let Part { gpu, module, op, extent, .. } = self.parts[id];
         let bytes = match op {
             Op::Write => extent.bytes.into(),
             Op::Read => MESSAGE_BYTES * u64::from(extent.bytes).div_ceil(self.params.packet.0),
             Op::Trim | Op::Flush => MESSAGE_BYTES,
         };
-        send(self.gpus[usize::from(gpu)].routes(module).out, bytes, FlashEvent::Arrived(id), world);
+        send(self.gpus[usize::from(gpu)].routes(module).out, bytes, FlashEvent::Arrived(id), &mut world.io);
     }
 
     pub(super) fn answered(&mut self, id: PartId, world: &mut World) {
@@ -251,7 +251,7 @@ impl Flash {
     pub(super) fn snooped(&mut self, id: PartId, gpu: u16, world: &mut World) {
         let (part, side) = (&self.parts[id], &mut self.gpus[usize::from(gpu)]);
         side.cache.iter_mut().for_each(|cache| cache.invalidate(part.global()));
-        send(side.routes(part.module).out, MESSAGE_BYTES, FlashEvent::Yielded(id), world);
+        send(side.routes(part.module).out, MESSAGE_BYTES, FlashEvent::Yielded(id), &mut world.io);
     }
 
     /// Has `part` wait for the answer to `leader`.
@@ -262,7 +262,7 @@ impl Flash {
 
     /// The part's sectors pass through L2, and its lane is done once all its parts have.
     fn finish(&mut self, id: PartId, stage: Stage, world: &mut World) {
-        self.charge(id, stage, world);
+        self.charge(id, stage, &mut world.io);
         let (Part { request, access: index, gpu, op, bytes, .. }, now) = (self.parts[id], world.now());
         self.parts.remove(id);
         world.io.requests.join(request);

@@ -21,6 +21,7 @@ pub(crate) use params::FlashParams;
 
 use crate::base::{Op, RequestId, Stage};
 use crate::hardware::fabric::{PostedWrite, RouteId};
+use crate::hardware::nvme::Io;
 use crate::hardware::ssd::LbaRange;
 use crate::stack::event::Event;
 use crate::stack::world::World;
@@ -99,10 +100,10 @@ pub(crate) struct Flash {
     counts: Counts,
 }
 
-fn send(route: RouteId, bytes: u64, event: FlashEvent, world: &mut World) {
+fn send(route: RouteId, bytes: u64, event: FlashEvent, io: &mut Io<Event>) {
     let transfer =
-        PostedWrite { route, address: 0, bytes, delivered: Some(world.io.agenda.hold(Event::Flash(event))) };
-    world.io.fabric.post(transfer, &mut world.io.agenda);
+        PostedWrite { route, address: 0, bytes, delivered: Some(io.agenda.hold(Event::Flash(event))) };
+    io.fabric.post(transfer, &mut io.agenda);
 }
 
 impl Flash {
@@ -117,15 +118,15 @@ impl Flash {
         match event {
             FlashEvent::Issued { command, gpu, sm } => self.issued(command, gpu, sm, world),
             FlashEvent::Translated(part) => self.depart(part, world),
-            FlashEvent::Arrived(part) => self.arrived(part, world),
+            FlashEvent::Arrived(part) => self.arrived(part, &mut world.io),
             FlashEvent::Answered(part) => self.answered(part, world),
             FlashEvent::Snooped { part, gpu } => self.snooped(part, gpu, world),
-            FlashEvent::Yielded(part) => self.yielded(part, world),
+            FlashEvent::Yielded(part) => self.yielded(part, &mut world.io),
         }
     }
 
-    fn charge(&self, part: PartId, stage: Stage, world: &mut World) {
-        world.io.requests[self.parts[part].request].charge(stage, world.io.agenda.now());
+    fn charge(&self, part: PartId, stage: Stage, io: &mut Io<Event>) {
+        io.requests[self.parts[part].request].charge(stage, io.agenda.now());
     }
 
     /// Has `part` wait for the miss that `leader` has under way.

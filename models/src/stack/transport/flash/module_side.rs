@@ -11,8 +11,9 @@ use rustc_hash::FxHashMap;
 use super::blocks::BlockMap;
 use super::{Flash, FlashEvent, FlashParams, MESSAGE_BYTES, Part, PartId, send};
 use crate::base::{Op, Stage, Traffic};
+use crate::hardware::nvme::Io;
 use crate::hardware::ssd::{BareDrive, Drive, DriveCall, DriveEvent, LbaRange, Pages};
-use crate::stack::{Event, SECTOR_BYTES, World};
+use crate::stack::{Event, SECTOR_BYTES};
 
 /// Why the drive has a command.
 #[derive(Clone, Copy)]
@@ -91,27 +92,27 @@ impl Module {
 }
 
 impl Flash {
-    pub fn start(&mut self, world: &mut World) {
+    pub fn start(&mut self, io: &mut Io<Event>) {
         for index in 0..self.modules.len() {
             self.modules[index].bare.start();
-            self.work(index as u16, world);
+            self.work(index as u16, io);
         }
     }
 
     #[inline(never)]
-    pub fn on_drive(&mut self, module: u16, event: DriveEvent, world: &mut World) {
-        self.modules[usize::from(module)].bare.handle(world.now(), event);
-        self.work(module, world);
+    pub fn on_drive(&mut self, module: u16, event: DriveEvent, io: &mut Io<Event>) {
+        self.modules[usize::from(module)].bare.handle(io.now(), event);
+        self.work(module, io);
     }
 
-    pub(super) fn arrived(&mut self, id: PartId, world: &mut World) {
-        self.charge(id, Stage::Transfer, world);
+    pub(super) fn arrived(&mut self, id: PartId, io: &mut Io<Event>) {
+        self.charge(id, Stage::Transfer, io);
         let Part { op, extent, module: index, .. } = self.parts[id];
         let module = &mut self.modules[usize::from(index)];
         match op {
-            Op::Read => self.read(id, world),
-            Op::Write => self.snoop(id, world),
-            Op::Trim => module.submit(world.now(), Task::Answer(id), op, extent),
+            Op::Read => self.read(id, io),
+            Op::Write => self.snoop(id, io),
+            Op::Trim => module.submit(io.now(), Task::Answer(id), op, extent),
             Op::Flush => {
                 let dirty = module.cache.as_mut().map(Pages::clean_all).unwrap_or_default();
                 self.parts[id].awaited = dirty.len() as u32 + 1;
@@ -119,83 +120,76 @@ impl Flash {
                 self.drained(id);
             }
         }
-        self.work(index, world);
+        self.work(index, io);
     }
 
-    fn read(&mut self, id: PartId, world: &mut World) {
+    fn read(&mut self, id: PartId, io: &mut Io<Event>) {
         let (Part { extent, module, .. }, page) = (self.parts[id], self.params.page.0);
         let module = &mut self.modules[usize::from(module)];
         if module.cache.as_mut().is_some_and(|cache| cache.look_up(extent)) {
             self.counts.module_hits += 1;
-            return self.answer(id, world);
+            return self.answer(id, io);
         }
         if module.cache.is_none() || !self.params.caches_reads {
-            return module.submit(world.now(), Task::Answer(id), Op::Read, extent);
+            return module.submit(io.now(), Task::Answer(id), Op::Read, extent);
         }
         match *module.fills.entry(extent.offset / page).or_insert(id) {
-            leader if leader == id => {
-                module.submit(world.now(), Task::Fill(id), Op::Read, extent.widened(page))
-            }
+            leader if leader == id => module.submit(io.now(), Task::Fill(id), Op::Read, extent.widened(page)),
             leader => self.follow(leader, id),
         }
     }
 
-    fn filled(&mut self, id: PartId, world: &mut World) {
+    fn filled(&mut self, id: PartId, io: &mut Io<Event>) {
         let Part { extent, module, mut follower, .. } = self.parts[id];
         let (module, page) = (&mut self.modules[usize::from(module)], extent.widened(self.params.page.0));
         module.fills.remove(&(page.offset / self.params.page.0));
         let cache = module.cache.as_mut().expect("only a cache has fills");
         let victim = cache.reserve(page);
         cache.fill(page);
-        self.answer_after(victim, id, world);
+        self.answer_after(victim, id, io);
         while let Some(id) = follower {
             follower = self.parts[id].follower;
-            self.answer(id, world);
+            self.answer(id, io);
         }
     }
 
     /// Takes a write's page from the other GPUs that hold it.
-    fn snoop(&mut self, id: PartId, world: &mut World) {
+    fn snoop(&mut self, id: PartId, io: &mut Io<Event>) {
         let part = &mut self.parts[id];
         for (gpu, side) in (0..).zip(&self.gpus).take_while(|_| self.is_shared) {
             if gpu != part.gpu && side.holds(part, self.params.page.0) {
                 part.awaited += 1;
                 self.counts.invalidations += 1;
-                send(
-                    side.routes(part.module).back,
-                    MESSAGE_BYTES,
-                    FlashEvent::Snooped { part: id, gpu },
-                    world,
-                );
+                send(side.routes(part.module).back, MESSAGE_BYTES, FlashEvent::Snooped { part: id, gpu }, io);
             }
         }
         if part.awaited == 0 {
-            self.store(id, world);
+            self.store(id, io);
         }
     }
 
-    pub(super) fn yielded(&mut self, id: PartId, world: &mut World) {
+    pub(super) fn yielded(&mut self, id: PartId, io: &mut Io<Event>) {
         self.parts[id].awaited -= 1;
         if self.parts[id].awaited == 0 {
-            self.charge(id, Stage::Cache, world);
-            self.store(id, world);
-            self.work(self.parts[id].module, world);
+            self.charge(id, Stage::Cache, io);
+            self.store(id, io);
+            self.work(self.parts[id].module, io);
         }
     }
 
-    fn store(&mut self, id: PartId, world: &mut World) {
+    fn store(&mut self, id: PartId, io: &mut Io<Event>) {
         let Part { extent, module, .. } = self.parts[id];
         let cache = self.modules[usize::from(module)].cache.as_mut();
         let due = cache.map_or(Some(extent), |cache| cache.write(extent));
-        self.answer_after(due, id, world);
+        self.answer_after(due, id, io);
     }
 
     /// Answers a part, but first has the drive take what is `due`.
-    fn answer_after(&mut self, due: Option<LbaRange>, id: PartId, world: &mut World) {
+    fn answer_after(&mut self, due: Option<LbaRange>, id: PartId, io: &mut Io<Event>) {
         let module = &mut self.modules[usize::from(self.parts[id].module)];
         match due {
             Some(extent) => module.writes.push_back((Task::Answer(id), Op::Write, extent)),
-            None => self.answer(id, world),
+            None => self.answer(id, io),
         }
     }
 
@@ -211,38 +205,38 @@ impl Flash {
         }
     }
 
-    fn answer(&mut self, id: PartId, world: &mut World) {
-        self.charge(id, Stage::Cache, world);
+    fn answer(&mut self, id: PartId, io: &mut Io<Event>) {
+        self.charge(id, Stage::Cache, io);
         let Part { gpu, module, op, extent, .. } = self.parts[id];
         let bytes = if op == Op::Read { extent.bytes.into() } else { MESSAGE_BYTES };
-        send(self.gpus[usize::from(gpu)].routes(module).back, bytes, FlashEvent::Answered(id), world);
+        send(self.gpus[usize::from(gpu)].routes(module).back, bytes, FlashEvent::Answered(id), io);
     }
 
     /// Gives a module's drive the writes that may go, and does all that the drive asks for.
-    fn work(&mut self, index: u16, world: &mut World) {
-        let now = world.now();
+    fn work(&mut self, index: u16, io: &mut Io<Event>) {
+        let now = io.now();
         loop {
             let module = &mut self.modules[usize::from(index)];
             module.write_in_order(now, self.params.page.0);
             let Some(call) = module.bare.next_call() else { return };
             match call {
-                DriveCall::Schedule(time, event) => world.io.agenda.at(time, Event::Drive(index, event)),
+                DriveCall::Schedule(time, event) => io.agenda.at(time, Event::Drive(index, event)),
                 DriveCall::Stage(Task::Answer(id) | Task::Fill(id) | Task::Drain(id), stage, until) => {
-                    world.io.requests[self.parts[id].request].charge(stage, until);
+                    io.requests[self.parts[id].request].charge(stage, until);
                 }
                 DriveCall::Stage(..) | DriveCall::Read(_, _, false) => {}
                 // A write's data is already in the module.
                 DriveCall::Fetch(_, ticket, bytes) => module.bare.fetched(now, ticket, bytes),
-                DriveCall::Read(task, ..) | DriveCall::Done(task) => self.ended(index, task, world),
+                DriveCall::Read(task, ..) | DriveCall::Done(task) => self.ended(index, task, io),
             }
         }
     }
 
-    fn ended(&mut self, index: u16, task: Task, world: &mut World) {
-        let (module, now) = (&mut self.modules[usize::from(index)], world.now());
+    fn ended(&mut self, index: u16, task: Task, io: &mut Io<Event>) {
+        let (module, now) = (&mut self.modules[usize::from(index)], io.now());
         match task {
-            Task::Answer(id) => self.answer(id, world),
-            Task::Fill(id) => self.filled(id, world),
+            Task::Answer(id) => self.answer(id, io),
+            Task::Fill(id) => self.filled(id, io),
             Task::Drain(id) => self.drained(id),
             Task::CopyOut(extent) => {
                 module.bare.submit(now, Task::CopyIn(extent), Op::Write, extent, Cycles(0))
@@ -254,7 +248,7 @@ impl Flash {
                     && let Some((task, op, extent)) = module.writes.pop_front()
                 {
                     if let Task::Answer(id) = task {
-                        world.io.requests[self.parts[id].request].charge(Stage::Media, now);
+                        io.requests[self.parts[id].request].charge(Stage::Media, now);
                     }
                     module.submit(now, task, op, extent);
                 }

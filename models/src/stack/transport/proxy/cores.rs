@@ -26,7 +26,7 @@ impl Proxied {
             let command = self.commands.remove(&id).expect("the proxy has only the warps' commands");
             world.io.requests[id].charge(Stage::Complete, world.io.agenda.now());
             world.io.requests.hand_back(id, command);
-            self.gpu.protocol.finished(command, &mut self.gpu.warps, world);
+            self.gpu.protocol.finished(command, &mut self.gpu.warps.on(world));
         }
         self.gpu.protocol.admit(world.now());
         if self.gpu.protocol.admitted.is_empty() {

@@ -20,9 +20,9 @@ pub(crate) use warps::ServerWarps;
 use crate::base::{QueueId, RequestId, Stage};
 use crate::hardware::fabric::{Dma, PostedWrite, RouteId};
 use crate::hardware::gpu::WarpOps;
-use crate::stack::executor::gpu::{GpuEvent, Warps};
+use crate::stack::Event;
+use crate::stack::executor::gpu::{GpuEvent, WarpContext, Warps};
 use crate::stack::protocol::WarpProtocol;
-use crate::stack::{Event, World};
 
 const SLOTS: Meter = Meter::slots("slots", "the room for commands of those who run the queues")
     .doubled_by(&["arch.relay.slots"]);
@@ -98,7 +98,7 @@ impl Relay {
         Self { mailbox, servers, slots, gather: params.gather, ..Self::default() }
     }
 
-    fn written(&mut self, warp: u32, warps: &mut Warps, world: &mut World) {
+    fn written(&mut self, warp: u32, gpu: &mut WarpContext) {
         let id = match self.open {
             Some(id) => {
                 self.clients[self.posts[id].last as usize].next = Some(warp);
@@ -106,30 +106,30 @@ impl Relay {
             }
             None => self.posts.insert(Post { first: warp, ..Post::default() }),
         };
-        self.clients[warp as usize] = Client { post: id, next: None, since: world.now() };
+        self.clients[warp as usize] = Client { post: id, next: None, since: gpu.now() };
         let post = &mut self.posts[id];
-        post.commands += warps.commands(warp).len() as u32;
+        post.commands += gpu.warps.commands(warp).len() as u32;
         (post.last, post.unfinished) = (warp, post.commands);
         self.writers -= 1;
         self.open = (post.commands < self.gather && self.writers > 0).then_some(id);
-        warps.wait(warp, 1, world);
+        gpu.wait(warp, 1);
         if self.open.is_none() {
-            self.send(id, warps, world);
+            self.send(id, gpu);
         }
     }
 
-    fn send(&mut self, id: u32, warps: &Warps, world: &mut World) {
+    fn send(&mut self, id: u32, gpu: &mut WarpContext) {
         self.posted += 1;
         let descriptors = u64::from(self.posts[id].commands) * DESCRIPTOR_BYTES;
         match self.mailbox {
             Mailbox::Inside(delay) => {
-                world.io.agenda.at(world.now() + delay, GpuEvent::Decoded(id).of(warps))
+                gpu.io.agenda.at(gpu.now() + delay, GpuEvent::Decoded(id).of(gpu.warps))
             }
             Mailbox::Across { there, fetch: Some(_), .. } => {
-                write(there, FLAG_BYTES, GpuEvent::Rung(id).of(warps), world);
+                write(there, FLAG_BYTES, GpuEvent::Rung(id).of(gpu.warps), gpu);
             }
             Mailbox::Across { there, .. } => {
-                write(there, descriptors + FLAG_BYTES, GpuEvent::Delivered(id).of(warps), world);
+                write(there, descriptors + FLAG_BYTES, GpuEvent::Delivered(id).of(gpu.warps), gpu);
             }
         }
     }
@@ -146,24 +146,22 @@ impl Relay {
     }
 
     /// Gives server warps the commands that may go on.
-    fn feed(&mut self, warps: &mut Warps, world: &mut World) {
-        self.admit(world.now());
+    fn feed(&mut self, gpu: &mut WarpContext) {
+        self.admit(gpu.now());
         if let Some(servers) = &mut self.servers {
-            servers.take(&mut self.admitted, warps, world);
+            servers.take(&mut self.admitted, gpu);
         }
     }
 
     /// A server has reaped a command's completion.
-    fn finished(&mut self, command: RequestId, warps: &mut Warps, world: &mut World) {
-        let id = self.clients[warps.warp_of(world.io.requests[command].worker) as usize].post;
-        self.held.lower(world.now(), 1);
+    fn finished(&mut self, command: RequestId, gpu: &mut WarpContext) {
+        let id = self.clients[gpu.warps.warp_of(gpu.io.requests[command].worker) as usize].post;
+        self.held.lower(gpu.now(), 1);
         self.posts[id].unfinished -= 1;
         match self.mailbox {
             _ if self.posts[id].unfinished > 0 => {}
-            Mailbox::Inside(delay) => warps.schedule(world.now() + delay, GpuEvent::Answered(id), world),
-            Mailbox::Across { latency, .. } => {
-                warps.schedule(world.now() + latency, GpuEvent::Answering(id), world)
-            }
+            Mailbox::Inside(delay) => gpu.schedule(gpu.now() + delay, GpuEvent::Answered(id)),
+            Mailbox::Across { latency, .. } => gpu.schedule(gpu.now() + latency, GpuEvent::Answering(id)),
         }
     }
 
@@ -171,22 +169,22 @@ impl Relay {
         self.servers.as_mut().expect("cores look after their own queues")
     }
 
-    fn answered(&mut self, id: u32, warps: &mut Warps, world: &mut World) {
+    fn answered(&mut self, id: u32, gpu: &mut WarpContext) {
         for warp in Self::warps_of(&self.clients, self.posts[id]) {
-            let seen = warps.first_poll(self.clients[warp as usize].since, world.now(), world);
-            for (place, lane) in warps.lanes(warp).enumerate() {
-                world.io.requests[warps.commands(warp)[place]].charge(Stage::Divergence, seen);
-                warps.lane_done(lane, seen, world);
+            let seen = gpu.first_poll(self.clients[warp as usize].since, gpu.now());
+            for (place, lane) in gpu.warps.lanes(warp).enumerate() {
+                gpu.io.requests[gpu.warps.commands(warp)[place]].charge(Stage::Divergence, seen);
+                gpu.lane_done(lane, seen);
             }
         }
         self.posts.remove(id);
     }
 }
 
-fn write(route: RouteId, bytes: u64, delivered: Event, world: &mut World) {
-    world.io.fabric.post(
-        PostedWrite { route, address: MAILBOX, bytes, delivered: Some(world.io.agenda.hold(delivered)) },
-        &mut world.io.agenda,
+fn write(route: RouteId, bytes: u64, delivered: Event, gpu: &mut WarpContext) {
+    gpu.io.fabric.post(
+        PostedWrite { route, address: MAILBOX, bytes, delivered: Some(gpu.io.agenda.hold(delivered)) },
+        &mut gpu.io.agenda,
     );
 }
 
@@ -200,45 +198,45 @@ impl WarpProtocol for Relay {
         1
     }
 
-    fn issue(&mut self, warp: u32, warps: &mut Warps, world: &mut World) {
-        self.clients.resize(warps.len() as usize, Client::default());
+    fn issue(&mut self, warp: u32, gpu: &mut WarpContext) {
+        self.clients.resize(gpu.warps.len() as usize, Client::default());
         self.writers += 1;
-        let written = world.now() + warps.run(warp, warps.lanes(warp).len() as u32, POST, world);
-        warps.schedule(written, GpuEvent::Written(warp), world);
+        let written = gpu.now() + gpu.run(warp, gpu.warps.lanes(warp).len() as u32, POST);
+        gpu.schedule(written, GpuEvent::Written(warp));
     }
 
-    fn completed(&mut self, queue: QueueId, _command: RequestId, warps: &mut Warps, world: &mut World) {
-        self.server_warps().completed(queue, warps, world);
+    fn completed(&mut self, queue: QueueId, _command: RequestId, gpu: &mut WarpContext) {
+        self.server_warps().completed(queue, gpu);
     }
 
-    fn handle(&mut self, event: GpuEvent, warps: &mut Warps, world: &mut World) {
+    fn handle(&mut self, event: GpuEvent, gpu: &mut WarpContext) {
         match (event, self.mailbox) {
-            (GpuEvent::Written(warp), _) => self.written(warp, warps, world),
+            (GpuEvent::Written(warp), _) => self.written(warp, gpu),
             (GpuEvent::Rung(id), Mailbox::Across { fetch: Some(dma), .. }) => {
                 let bytes = u64::from(self.posts[id].commands) * SUBMISSION_BYTES;
-                world.io.peek(dma, MAILBOX, bytes, GpuEvent::Delivered(id).of(warps));
+                gpu.io.peek(dma, MAILBOX, bytes, GpuEvent::Delivered(id).of(gpu.warps));
             }
             (GpuEvent::Delivered(id), Mailbox::Across { latency, .. }) => {
-                world.io.agenda.at(world.now() + latency, GpuEvent::Decoded(id).of(warps));
+                gpu.io.agenda.at(gpu.now() + latency, GpuEvent::Decoded(id).of(gpu.warps));
             }
             (GpuEvent::Decoded(id), _) => {
                 let commands =
-                    Self::warps_of(&self.clients, self.posts[id]).flat_map(|warp| warps.commands(warp));
+                    Self::warps_of(&self.clients, self.posts[id]).flat_map(|warp| gpu.warps.commands(warp));
                 self.decoded.extend(commands);
-                self.feed(warps, world);
+                self.feed(gpu);
             }
             (GpuEvent::Turned(server), _) => {
                 let mut done = Vec::new();
-                self.server_warps().end_turn(server, &mut done, warps, world);
-                done.into_iter().for_each(|command| self.finished(command, warps, world));
-                self.feed(warps, world);
+                self.server_warps().end_turn(server, &mut done, gpu);
+                done.into_iter().for_each(|command| self.finished(command, gpu));
+                self.feed(gpu);
             }
             (GpuEvent::Answering(id), Mailbox::Across { back, fetch, .. }) => {
                 let bytes =
                     fetch.map_or(FLAG_BYTES, |_| u64::from(self.posts[id].commands) * COMPLETION_BYTES);
-                write(back, bytes, GpuEvent::Answered(id).of(warps), world);
+                write(back, bytes, GpuEvent::Answered(id).of(gpu.warps), gpu);
             }
-            (GpuEvent::Answered(id), _) => self.answered(id, warps, world),
+            (GpuEvent::Answered(id), _) => self.answered(id, gpu),
             _ => unreachable!("a relay has only the events of its own mailbox"),
         }
     }

@@ -9,8 +9,7 @@ use gpuiosim_sim_core::{Duration, Meter, Readings, Server, Time};
 
 use crate::base::{QueueId, RequestId, Stage};
 use crate::hardware::gpu::{GpuParams, WarpOps};
-use crate::stack::World;
-use crate::stack::executor::gpu::{GpuEvent, Warps};
+use crate::stack::executor::gpu::{GpuEvent, WarpContext};
 
 /// A busier warp fills more of its lanes in each turn, so it is at work long before it is the limit.
 const WARPS: Meter =
@@ -47,26 +46,26 @@ impl ServerWarps {
     }
 
     /// Deals commands to the servers, a turn's worth at a time.
-    pub(super) fn take(&mut self, commands: &mut Vec<RequestId>, warps: &mut Warps, world: &mut World) {
+    pub(super) fn take(&mut self, commands: &mut Vec<RequestId>, gpu: &mut WarpContext) {
         for turn in commands.chunks(self.lanes) {
             let index = self.next;
             self.next = (index + 1) % self.servers.len();
-            turn.iter().for_each(|&command| world.io.requests[command].queue.0 += index as u32);
+            turn.iter().for_each(|&command| gpu.io.requests[command].queue.0 += index as u32);
             self.servers[index].inbox.extend(turn);
-            self.start_turn(index, warps, world);
+            self.start_turn(index, gpu);
         }
         commands.clear();
     }
 
-    pub(super) fn completed(&mut self, queue: QueueId, warps: &mut Warps, world: &mut World) {
-        let index = (queue - warps.spec.volume.first_queue) as usize % self.servers.len();
+    pub(super) fn completed(&mut self, queue: QueueId, gpu: &mut WarpContext) {
+        let index = (queue - gpu.warps.spec.volume.first_queue) as usize % self.servers.len();
         self.servers[index].completions.push_back(queue);
-        self.start_turn(index, warps, world);
+        self.start_turn(index, gpu);
     }
 
     /// Starts a server on what it has to do, unless it is in a turn. An idle one begins at its next poll.
-    fn start_turn(&mut self, index: usize, warps: &mut Warps, world: &mut World) {
-        let (now, server) = (world.now(), &mut self.servers[index]);
+    fn start_turn(&mut self, index: usize, gpu: &mut WarpContext) {
+        let (now, server) = (gpu.now(), &mut self.servers[index]);
         let (issues, reaps) = (server.inbox.len(), server.completions.len());
         if server.turn.is_some() || issues + reaps == 0 {
             return;
@@ -74,33 +73,27 @@ impl ServerWarps {
         server.is_reaping = reaps > 0 && (issues == 0 || !server.is_reaping);
         let (count, ops) = if server.is_reaping { (reaps, REAP) } else { (issues, ISSUE) };
         let count = *server.turn.insert(count.min(self.lanes));
-        let work = world.gpus[warps.spec.gpu].run(now, warps.spec.sm(index as u32), count as u32, ops);
+        let work = gpu.model.run(now, gpu.warps.spec.sm(index as u32), count as u32, ops);
         let start = server.time.free_at()
             + self.poll * now.since(server.time.free_at()).0.div_ceil(self.poll.0.max(1));
-        warps.schedule(server.time.serve(start, work), GpuEvent::Turned(index as u32), world);
+        gpu.schedule(server.time.serve(start, work), GpuEvent::Turned(index as u32));
     }
 
     /// Makes a turn's work visible, and starts the next. The commands that it has reaped are added to `done`.
-    pub(super) fn end_turn(
-        &mut self,
-        index: u32,
-        done: &mut Vec<RequestId>,
-        warps: &mut Warps,
-        world: &mut World,
-    ) {
-        let (now, server) = (world.now(), &mut self.servers[index as usize]);
+    pub(super) fn end_turn(&mut self, index: u32, done: &mut Vec<RequestId>, gpu: &mut WarpContext) {
+        let (now, server) = (gpu.now(), &mut self.servers[index as usize]);
         let count = server.turn.take().expect("a turn that ends has begun");
         if server.is_reaping {
             for queue in server.completions.drain(..count) {
-                let command = world.io.queues[queue.index()].consume().expect("a completion was seen there");
-                world.io.requests[command].charge(Stage::Complete, now);
+                let command = gpu.io.queues[queue.index()].consume().expect("a completion was seen there");
+                gpu.io.requests[command].charge(Stage::Complete, now);
                 self.touched.push(queue);
                 done.push(command);
             }
         } else {
             for command in server.inbox.drain(..count) {
-                let queue = world.io.requests[command].queue;
-                world.io.queues[queue.index()].push(command);
+                let queue = gpu.io.requests[command].queue;
+                gpu.io.queues[queue.index()].push(command);
                 self.touched.push(queue);
             }
         }
@@ -108,12 +101,12 @@ impl ServerWarps {
         self.touched.dedup();
         for queue in self.touched.drain(..) {
             if server.is_reaping {
-                world.io.ring_cq_doorbell(queue);
+                gpu.io.ring_cq_doorbell(queue);
             }
             // Reaping makes room for commands that had found the ring full.
-            world.io.ring_sq_doorbell(queue);
+            gpu.io.ring_sq_doorbell(queue);
         }
-        self.start_turn(index as usize, warps, world);
+        self.start_turn(index as usize, gpu);
     }
 
     pub(super) fn read_meters(&self, now: Time, readings: &mut Readings) {
