@@ -96,6 +96,11 @@ impl Readings {
         *self.counters.entry(name.into()).or_default() += amount;
     }
 
+    /// Adds to several counters of one table.
+    pub fn count_all<const N: usize>(&mut self, table: &str, counts: [(&str, u64); N]) {
+        counts.into_iter().for_each(|(name, count)| self.count(format!("{table}.{name}"), count as f64));
+    }
+
     /// Reports a component's value of a counter that is the highest of them all, and not their sum.
     pub fn highest(&mut self, name: impl Into<String>, value: f64) {
         let highest = self.counters.entry(name.into()).or_default();

@@ -196,7 +196,8 @@ fn line_caches(
     if !(is_simulated && warm(&mut caches, spec, scenario, tenants, traces)?) {
         for (gpu, cache) in caches.iter_mut().enumerate() {
             *cache = new();
-            cache.start_after(&cached_traffic(machine, users().filter(|tenant| gpu_of(tenant) == gpu)));
+            let traffic = cached_traffic(machine, users().filter(|tenant| gpu_of(tenant) == gpu));
+            cache.start_after(&traffic, layer.eviction.replacement());
         }
     }
     Ok(caches)

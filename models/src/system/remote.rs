@@ -9,7 +9,7 @@ use super::machine::Machine;
 use super::pool::{Pool, Unconnected, VERBS_DEPTH};
 use super::scenario::Scenario;
 use super::tenants::{Client, Tenant, near_nics};
-use crate::base::{Invalid, Note, OldLines, QueueId, Replacement};
+use crate::base::{Invalid, Note, QueueId};
 use crate::hardware::host::PAGE_BYTES;
 use crate::hardware::nvme::{QueueSpec, ServedBy};
 use crate::stack::cache::DriveCache;
@@ -130,16 +130,10 @@ impl Assembly<'_> {
                 let users = tenants
                     .iter()
                     .filter(|other| other.client.node == client.node && table(other) == table(tenant));
-                let (lines, traffic) = (layer.capacity.0 / line, cached_traffic(machine, users));
-                caches.push(DriveCache::new(lines, OldLines::new(&traffic, line, lines, Replacement::Clock)));
+                caches.push(DriveCache::new(layer.capacity.0, line, &cached_traffic(machine, users)));
                 caches.len() - 1
             });
-            remote.add_cache(
-                arch,
-                cache,
-                line,
-                Volume { stripe, first_queue, queues_per_drive, last_read: 0 },
-            );
+            remote.add_cache(arch, cache, Volume { stripe, first_queue, queues_per_drive, last_read: 0 });
         }
         remote
     }

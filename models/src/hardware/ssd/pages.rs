@@ -3,30 +3,25 @@
 //! Any page can use any slot, and a clock chooses the victim. It takes memory only for the slots that are used.
 
 use gpuiosim_sim_core::Readings;
-use rustc_hash::FxHashMap;
 
 use super::bare::LbaRange;
 use super::params::SECTOR;
-use crate::base::{OldLines, Replacement, Traffic};
+use crate::base::Traffic;
+use crate::base::cache::Directory;
 
 /// A bit for each 64th of a page.
 type Mask = u64;
 
 #[derive(Clone, Copy, Default)]
 struct Page {
-    number: u64,
     valid: Mask,
     dirty: Mask,
-    is_recent: bool,
 }
 
+#[derive(Default)]
 pub(crate) struct Pages {
     page_bytes: u64,
-    capacity: usize,
-    past: Option<OldLines>,
-    slots: Vec<Page>,
-    index: FxHashMap<u64, u32>,
-    hand: usize,
+    slots: Directory<Page>,
     evictions: u64,
     dirtied: u64,
     written_back: u64,
@@ -35,56 +30,23 @@ pub(crate) struct Pages {
 }
 
 impl Pages {
-    /// None if it would not hold a page. Every extent that it is given lies within one.
-    pub fn new(bytes: u64, page_bytes: u64) -> Option<Self> {
-        let capacity = (bytes / page_bytes).min(u32::MAX.into()) as usize;
-        (capacity > 0).then_some(Self {
-            page_bytes,
-            capacity,
-            past: None,
-            slots: Vec::new(),
-            index: FxHashMap::default(),
-            hand: 0,
-            evictions: 0,
-            dirtied: 0,
-            written_back: 0,
-            old_dirt: 0,
-        })
+    /// None if it would not hold a page. It starts as long use by `traffic` would leave it.
+    ///
+    /// Every extent that it is given lies within one page.
+    pub fn new(bytes: u64, page_bytes: u64, traffic: &[Traffic]) -> Option<Self> {
+        let slots = || Directory::clock(bytes / page_bytes, page_bytes, traffic);
+        (bytes >= page_bytes).then(|| Self { page_bytes, slots: slots(), ..Self::default() })
     }
 
-    /// The same cache, as long use by `traffic` would leave it.
-    pub fn after(self, traffic: &[Traffic]) -> Self {
-        Self {
-            past: OldLines::new(traffic, self.page_bytes, self.capacity as u64, Replacement::Clock),
-            ..self
-        }
-    }
-
-    /// Gives the page a slot if it has none yet, and was there before the run.
-    fn inherit(&mut self, extent: LbaRange) {
-        let number = extent.offset / self.page_bytes;
-        if let Some(past) = &self.past
-            && past.holds(number, self.slots.len())
-            && !self.has_slot(extent)
-        {
-            let dirty = if past.is_dirty(number) { Mask::MAX } else { 0 };
-            self.old_dirt += u64::from(dirty != 0);
-            self.index.insert(number, self.slots.len() as u32);
-            self.slots.push(Page { number, valid: Mask::MAX, dirty, is_recent: false });
-        }
-    }
-
-    /// While the run's own pages leave slots over, those hold pages of the past. Gives what must be written back of
-    /// the one that makes room for `extent`, which is taken to have been written in the same way.
-    fn evict_past(&mut self, extent: LbaRange) -> Option<LbaRange> {
-        let past = self.past.as_ref()?;
-        let victim = past.victim(extent.offset / self.page_bytes)?;
-        self.evictions += 1;
-        let offset = victim * self.page_bytes + extent.offset % self.page_bytes;
-        past.is_dirty(victim).then(|| {
-            (self.old_dirt, self.written_back) = (self.old_dirt + 1, self.written_back + 1);
-            LbaRange { offset, ..extent }.widened(SECTOR)
-        })
+    /// Finds the page, and counts that as a use. One that was there before the run gets its slot now.
+    fn touch(&mut self, extent: LbaRange) -> Option<u32> {
+        let slot = self.slot(extent).or_else(|| {
+            let is_dirty = self.slots.old_line(extent.offset / self.page_bytes)?;
+            self.old_dirt += u64::from(is_dirty);
+            let page = Page { valid: Mask::MAX, dirty: if is_dirty { Mask::MAX } else { 0 } };
+            Some(self.slots.add(extent.offset / self.page_bytes, page))
+        });
+        slot.inspect(|&slot| _ = self.slots.policy.hit(slot))
     }
 
     fn mask(&self, extent: LbaRange) -> Mask {
@@ -92,16 +54,14 @@ impl Pages {
         (Mask::MAX << part(extent.offset)) & (Mask::MAX >> (63 - part(extent.end() - 1)))
     }
 
-    fn slot(&self, extent: LbaRange) -> Option<usize> {
-        self.index.get(&(extent.offset / self.page_bytes)).map(|&slot| slot as usize)
+    fn slot(&self, extent: LbaRange) -> Option<u32> {
+        self.slots.slot_of(extent.offset / self.page_bytes)
     }
 
     /// Whether it holds all of `extent`. That counts as a use of the page.
     pub fn look_up(&mut self, extent: LbaRange) -> bool {
-        self.inherit(extent);
-        let (Some(slot), mask) = (self.slot(extent), self.mask(extent)) else { return false };
-        self.slots[slot].is_recent = true;
-        self.slots[slot].valid & mask == mask
+        let mask = self.mask(extent);
+        self.touch(extent).is_some_and(|slot| self.slots[slot].valid & mask == mask)
     }
 
     /// Whether it holds anything of the page.
@@ -126,21 +86,18 @@ impl Pages {
         if self.has_slot(extent) {
             return None;
         }
-        let page = Page { number: extent.offset / self.page_bytes, ..Page::default() };
-        if self.slots.len() < self.capacity {
-            self.index.insert(page.number, self.slots.len() as u32);
-            self.slots.push(page);
-            return self.evict_past(extent);
+        let number = extent.offset / self.page_bytes;
+        if let Some((victim, page)) = self.slots.insert(number, Page::default(), |_, _| false).victim {
+            self.evictions += 1;
+            return self.write_back(victim, page);
         }
-        while std::mem::take(&mut self.slots[self.hand].is_recent) {
-            self.hand = (self.hand + 1) % self.capacity;
-        }
-        let (slot, victim) = (self.hand, self.clean(self.hand));
-        self.index.remove(&std::mem::replace(&mut self.slots[slot], page).number);
-        self.index.insert(page.number, slot as u32);
-        self.hand = (slot + 1) % self.capacity;
+        // The slots that the run has not used hold pages of the past, which are taken to have been written like this one.
+        let (victim, is_dirty) = self.slots.old_victim(number)?;
         self.evictions += 1;
-        victim
+        (self.old_dirt, self.written_back) =
+            (self.old_dirt + u64::from(is_dirty), self.written_back + u64::from(is_dirty));
+        let offset = victim * self.page_bytes + extent.offset % self.page_bytes;
+        is_dirty.then(|| LbaRange { offset, ..extent }.widened(SECTOR))
     }
 
     /// Data from the media has come. It is kept if its page still has a slot.
@@ -152,22 +109,21 @@ impl Pages {
 
     /// Takes new data. Gives what must be written back to make room for it.
     pub fn write(&mut self, extent: LbaRange) -> Option<LbaRange> {
-        self.inherit(extent);
-        let (had_slot, victim, mask) = (self.has_slot(extent), self.reserve(extent), self.mask(extent));
+        self.touch(extent);
+        let (victim, mask) = (self.reserve(extent), self.mask(extent));
         let slot = self.slot(extent).expect("it has just been given a slot");
         let page = &mut self.slots[slot];
         self.dirtied += u64::from(page.dirty == 0);
-        (page.valid, page.dirty, page.is_recent) = (page.valid | mask, page.dirty | mask, had_slot);
+        (page.valid, page.dirty) = (page.valid | mask, page.dirty | mask);
         victim
     }
 
     /// A whole page is written back whole, which spares the drive a read.
-    fn clean(&mut self, slot: usize) -> Option<LbaRange> {
-        let page = &mut self.slots[slot];
-        let dirty = Some(std::mem::take(&mut page.dirty)).filter(|&dirty| dirty != 0)?;
+    fn write_back(&mut self, number: u64, page: Page) -> Option<LbaRange> {
+        let dirty = Some(page.dirty).filter(|&dirty| dirty != 0)?;
         let (mask, part) = (if page.valid == Mask::MAX { Mask::MAX } else { dirty }, self.page_bytes / 64);
         let (first, end) = (u64::from(mask.trailing_zeros()), u64::from(64 - mask.leading_zeros()));
-        let offset = page.number * self.page_bytes + first * part;
+        let offset = number * self.page_bytes + first * part;
         self.written_back += 1;
         Some(LbaRange { offset, bytes: ((end - first) * part) as u32 }.widened(SECTOR))
     }
@@ -175,7 +131,12 @@ impl Pages {
     /// Gives all that is dirty, in order, and marks it clean.
     pub fn clean_all(&mut self) -> Vec<LbaRange> {
         let slots = if self.dirtied + self.old_dirt == self.written_back { 0 } else { self.slots.len() };
-        let mut all: Vec<_> = (0..slots).filter_map(|slot| self.clean(slot)).collect();
+        let clean = |slot| {
+            let cleaned = Page { dirty: 0, ..self.slots[slot] };
+            let page = std::mem::replace(&mut self.slots[slot], cleaned);
+            self.write_back(self.slots.line_in(slot), page)
+        };
+        let mut all: Vec<_> = (0..slots as u32).filter_map(clean).collect();
         all.sort_unstable_by_key(|extent| extent.offset);
         all
     }
@@ -202,7 +163,7 @@ mod tests {
 
     #[test]
     fn only_the_parts_of_a_page_that_have_come_are_hits() {
-        let mut pages = Pages::new(4096, 4096).unwrap();
+        let mut pages = Pages::new(4096, 4096, &[]).unwrap();
         pages.reserve(at(512, 512));
         pages.fill(at(512, 512));
         assert_eq!(
@@ -213,7 +174,7 @@ mod tests {
 
     #[test]
     fn the_victim_is_the_page_that_was_not_used_again_and_only_its_dirty_sectors_are_written() {
-        let mut pages = Pages::new(8192, 4096).unwrap();
+        let mut pages = Pages::new(8192, 4096, &[]).unwrap();
         let victims =
             [at(0, 64), at(4096 + 640, 64), at(64, 64), at(8192, 64)].map(|extent| pages.write(extent));
         assert_eq!(victims, [None, None, None, Some(at(4096 + 512, 512))]);

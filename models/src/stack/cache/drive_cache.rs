@@ -2,13 +2,12 @@
 //!
 //! It starts empty or as long use would leave it, and holds nothing dirty, since writes go through. The index is in memory, and is not saved.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 
 use gpuiosim_sim_core::Readings;
-use rustc_hash::FxHashMap;
 
-use crate::base::{OldLines, RequestId};
+use crate::base::cache::{Directory, Misses};
+use crate::base::{Op, RequestId, Traffic};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Line {
@@ -22,94 +21,99 @@ pub(crate) enum Line {
 
 #[derive(Default)]
 pub(crate) struct DriveCache {
-    capacity: usize,
-    past: Option<OldLines>,
-    /// Each line that has a place, and whether it has been used since the hand passed it.
-    lines: FxHashMap<u64, (Line, bool)>,
-    order: VecDeque<u64>,
-    /// The requests that wait for each fetch, besides the one that started it.
-    readers: FxHashMap<RequestId, Vec<RequestId>>,
+    line_bytes: u64,
+    lines: Directory<Line>,
+    /// By the request that is fetching.
+    pub misses: Misses<RequestId, RequestId>,
     lookups: u64,
     hits: u64,
     evictions: u64,
     /// Lines that were not kept, because the drives were too far behind.
-    pub skipped: u64,
+    skipped: u64,
 }
 
 impl DriveCache {
-    pub fn new(lines: u64, past: Option<OldLines>) -> Self {
-        Self { capacity: lines as usize, past, ..Self::default() }
-    }
-
-    pub fn look_up(&mut self, line: u64) -> Line {
-        if !self.lines.contains_key(&line)
-            && self.past.as_ref().is_some_and(|past| past.holds(line, self.order.len()))
-        {
-            self.set(line..line + 1, Line::Present);
+    pub fn new(bytes: u64, line_bytes: u64, traffic: &[Traffic]) -> Self {
+        Self {
+            line_bytes,
+            lines: Directory::clock(bytes / line_bytes, line_bytes, traffic),
+            ..Self::default()
         }
-        let found = self.lines.get_mut(&line).map_or(Line::Absent, |(state, is_used)| {
-            *is_used = true;
-            *state
-        });
-        self.lookups += 1;
-        self.hits += u64::from(matches!(found, Line::Present | Line::Storing));
-        found
     }
 
-    /// Gives lines a state, and a place if they have none.
-    pub fn set(&mut self, lines: Range<u64>, state: Line) {
-        for line in lines {
-            if let Some(known) = self.lines.get_mut(&line) {
-                known.0 = state;
+    fn touched(&self, bytes: &Range<u64>) -> Range<u64> {
+        bytes.start / self.line_bytes..bytes.end.div_ceil(self.line_bytes)
+    }
+
+    /// Cuts a read into runs of lines in one state. A run that is absent is whole lines, up to the pool's `capacity`.
+    pub fn look_up(&mut self, read: Range<u64>, capacity: u64) -> Vec<(Line, Range<u64>)> {
+        let mut runs: Vec<(Line, Range<u64>)> = Vec::new();
+        for line in self.touched(&read) {
+            let slot = self
+                .lines
+                .slot_of(line)
+                .or_else(|| self.lines.old_line(line).map(|_| self.lines.add(line, Line::Present)));
+            let state = slot.map_or(Line::Absent, |slot| {
+                self.lines.policy.hit(slot);
+                self.lines[slot]
+            });
+            self.lookups += 1;
+            self.hits += u64::from(matches!(state, Line::Present | Line::Storing));
+            let bounds = if state == Line::Absent { 0..capacity } else { read.clone() };
+            let bytes =
+                (line * self.line_bytes).max(bounds.start)..((line + 1) * self.line_bytes).min(bounds.end);
+            match runs.last_mut() {
+                Some((last, run)) if state == *last => run.end = bytes.end,
+                _ => runs.push((state, bytes)),
+            }
+        }
+        runs
+    }
+
+    /// Gives lines a state, and a place if they have none. Lines on their way keep their places.
+    pub fn set(&mut self, bytes: Range<u64>, state: Line) {
+        for line in self.touched(&bytes) {
+            if let Some(known) = self.lines.state_of(line) {
+                *known = state;
             } else if state != Line::Absent {
-                self.make_room();
-                self.lines.insert(line, (state, false));
-                self.order.push_back(line);
+                let placed =
+                    self.lines.insert(line, state, |_, old| matches!(old, Line::Fetching(_) | Line::Storing));
+                self.evictions += u64::from(matches!(placed.victim, Some((_, Line::Present))));
             }
         }
     }
 
-    /// Lines on their way keep their places, so a cache that holds nothing else grows for a while.
-    fn make_room(&mut self) {
-        let mut passed = 0;
-        while self.order.len() >= self.capacity
-            && passed < 2 * self.capacity
-            && let Some(line) = self.order.pop_front()
-        {
-            match self.lines.get_mut(&line) {
-                Some((Line::Present, is_used @ true)) => *is_used = false,
-                Some((Line::Fetching(_) | Line::Storing, _)) => {}
-                _ => {
-                    self.evictions += u64::from(matches!(self.lines.remove(&line), Some((Line::Present, _))));
-                    continue;
-                }
-            }
-            self.order.push_back(line);
-            passed += 1;
-        }
+    /// These bytes have come from the pool, or gone to it. Gives those to write to the drives, if they have room.
+    ///
+    /// A line that a write covers only in part, or that a trim touches, is dropped.
+    pub fn keep(&mut self, op: Op, bytes: Range<u64>, has_room: bool) -> Option<Range<u64>> {
+        let lines = match op {
+            Op::Read => self.touched(&bytes),
+            Op::Write => bytes.start.div_ceil(self.line_bytes)..bytes.end / self.line_bytes,
+            _ => 0..0,
+        };
+        self.set(bytes, Line::Absent);
+        self.skipped += if has_room { 0 } else { lines.end.saturating_sub(lines.start) };
+        let kept = lines.start * self.line_bytes..lines.end * self.line_bytes;
+        Some(kept)
+            .filter(|kept| has_room && !kept.is_empty())
+            .inspect(|kept| self.set(kept.clone(), Line::Storing))
     }
 
     /// The lines' write has ended. Those that a later write has overtaken stay as they are.
-    pub fn stored(&mut self, lines: Range<u64>) {
-        for line in lines {
-            if let Some((state @ Line::Storing, _)) = self.lines.get_mut(&line) {
+    pub fn stored(&mut self, bytes: Range<u64>) {
+        for line in self.touched(&bytes) {
+            if let Some(state @ Line::Storing) = self.lines.state_of(line) {
                 *state = Line::Present;
             }
         }
     }
 
-    pub fn wait_for(&mut self, fetch: RequestId, reader: RequestId) {
-        self.readers.entry(fetch).or_default().push(reader);
-    }
-
-    pub fn take_readers(&mut self, fetch: RequestId) -> Vec<RequestId> {
-        self.readers.remove(&fetch).unwrap_or_default()
-    }
-
     pub fn read_meters(&self, readings: &mut Readings) {
-        readings.count("cache.lookups", self.lookups as f64);
-        readings.count("cache.hits", self.hits as f64);
-        readings.count("cache.evictions", self.evictions as f64);
-        readings.count("cache.skipped", self.skipped as f64);
+        let Self { lookups, hits, evictions, skipped, .. } = *self;
+        readings.count_all(
+            "cache",
+            [("lookups", lookups), ("hits", hits), ("evictions", evictions), ("skipped", skipped)],
+        );
     }
 }

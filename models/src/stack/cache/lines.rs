@@ -4,11 +4,10 @@
 //! without waiting for the write.
 
 use gpuiosim_sim_core::{Gauge, Meter, Readings, Server, Time};
-use rustc_hash::FxHashMap;
 
-use super::eviction::{Eviction, EvictionKind};
 use super::starved::Starved;
 use super::tier::{Tier, TierParams};
+use crate::base::cache::{Directory, EvictionKind, Misses};
 use crate::base::extension::Extensions;
 use crate::base::{OldLines, Replacement, Traffic, extension};
 
@@ -20,9 +19,8 @@ const COUNTER: Meter = Meter::server("cache_counter", "the counter that every pr
 /// A warp, by its initiator and its number.
 pub(crate) type Waiter = (u16, u32);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Slot {
-    line: u64,
     /// Bytes of its fill that are still to land and, once there are none, when it becomes valid.
     unfilled: u64,
     valid_at: Time,
@@ -52,21 +50,20 @@ pub(crate) struct Counts {
     pub written_back: u64,
 }
 
+#[derive(Default)]
 pub(crate) struct LineCache {
     pub line_size: u64,
-    capacity: usize,
-    slots: Vec<Slot>,
-    index: FxHashMap<u64, u32>,
-    kind: EvictionKind,
-    eviction: Box<dyn Eviction>,
+    slots: Directory<Slot>,
+    /// The name of its eviction policy, if that is an extension.
+    extension: Option<&'static str>,
     tier: Option<Tier>,
-    past: Option<OldLines>,
     /// Slots with a reference.
     held: Gauge,
     /// Slots that have been dirtied, and how many are dirty now.
     dirtied: Vec<u32>,
     dirty: usize,
-    waiting: FxHashMap<u32, Vec<Waiter>>,
+    /// By slot.
+    pub misses: Misses<u32, Waiter>,
     /// Warps that found every slot held.
     pub starved: Starved,
     /// The statistics counter that every probe adds to.
@@ -82,36 +79,16 @@ impl LineCache {
         tier: Option<TierParams>,
         extensions: &Extensions,
     ) -> Self {
-        let (slots, index, held, dirtied, dirty, waiting, starved, counter, counts) = Default::default();
-        let (capacity, eviction) = ((capacity / line_size) as usize, kind.policy(extensions));
-        Self {
-            line_size,
-            capacity,
-            slots,
-            index,
-            kind,
-            eviction,
-            tier: tier.map(|tier| Tier::new(&tier, capacity as u64)),
-            past: None,
-            held,
-            dirtied,
-            dirty,
-            waiting,
-            starved,
-            counter,
-            counts,
-        }
+        let lines = capacity / line_size;
+        let (slots, tier) =
+            (Directory::new(lines, kind, extensions), tier.map(|tier| Tier::new(&tier, lines)));
+        Self { line_size, slots, tier, extension: kind.extension(), ..Self::default() }
     }
 
     /// Has it start as long use by `traffic` would leave it, by calculation.
-    pub fn start_after(&mut self, traffic: &[Traffic]) {
-        let replacement = match self.kind {
-            EvictionKind::Fifo => Replacement::Fifo,
-            EvictionKind::Clock => Replacement::Clock,
-            EvictionKind::Lru | EvictionKind::Extension(_) => Replacement::Lru,
-        };
+    pub fn start_after(&mut self, traffic: &[Traffic], replacement: Replacement) {
         let (line_size, reach) = (self.line_size, self.reach() as u64);
-        self.past = OldLines::new(traffic, line_size, self.capacity as u64, replacement);
+        self.slots.past = OldLines::new(traffic, line_size, self.slots.capacity as u64, replacement);
         self.tier
             .iter_mut()
             .for_each(|tier| tier.past = OldLines::new(traffic, line_size, reach, Replacement::Lru));
@@ -120,13 +97,10 @@ impl LineCache {
     /// Gives an absent line a slot if it was there before the run.
     #[inline(never)]
     fn inherit(&mut self, line: u64, now: Time) -> Option<u32> {
-        let is_dirty = self.past.as_ref().filter(|past| past.holds(line, self.slots.len()))?.is_dirty(line);
-        let number = self.slots.len() as u32;
-        self.slots.push(Slot { line, unfilled: 0, valid_at: now, references: 0, is_dirty });
+        let is_dirty = self.slots.old_line(line)?;
+        let number = self.slots.add(line, Slot { valid_at: now, is_dirty, ..Slot::default() });
         self.dirty += usize::from(is_dirty);
         self.dirtied.extend(is_dirty.then_some(number));
-        self.index.insert(line, number);
-        self.eviction.filled(number, line);
         Some(number)
     }
 
@@ -134,7 +108,7 @@ impl LineCache {
     pub fn warm(&mut self, offset: u64, bytes: u64, has_written: bool) -> bool {
         for line in offset / self.line_size..(offset + bytes).div_ceil(self.line_size) {
             let (slot, _) = self.probe(line, Time::ZERO).expect("nothing holds a line before the run");
-            self.slots[slot as usize].unfilled = 0;
+            self.slots[slot].unfilled = 0;
             self.release(slot, has_written, Time::ZERO);
         }
         self.counts.evictions >= self.reach() as u64
@@ -142,84 +116,57 @@ impl LineCache {
 
     /// The lines that it and its tier hold.
     pub fn reach(&self) -> usize {
-        self.capacity + self.tier.as_ref().map_or(0, Tier::capacity)
+        self.slots.capacity + self.tier.as_ref().map_or(0, Tier::capacity)
     }
 
     /// Takes a reference to a line's slot. None if the line has none and every slot is held.
     pub fn probe(&mut self, line: u64, now: Time) -> Option<(u32, Found)> {
-        if let Some(number) = self.index.get(&line).copied().or_else(|| self.inherit(line, now)) {
+        if let Some(number) = self.slots.slot_of(line).or_else(|| self.inherit(line, now)) {
             if let Some(tier) = &mut self.tier {
                 tier.probe(line);
             }
             let Slot { unfilled, valid_at, .. } = self.hold(number, now);
             let found = Found::Present {
                 valid_at: (unfilled == 0).then_some(valid_at),
-                atomics: self.eviction.hit(number),
+                atomics: self.slots.policy.hit(number),
             };
             return Some((number, found));
         }
         if !self.has_free_slot() {
             return None;
         }
-        let (promotes, mut demotes) = (
-            self.tier.as_mut().is_some_and(|tier| tier.probe(line) || tier.inherits(line, self.slots.len())),
-            false,
-        );
-        let fresh =
-            Slot { line, unfilled: self.line_size, valid_at: Time::ZERO, references: 0, is_dirty: false };
-        let (mut number, mut tries, mut dirty_victim) = (self.slots.len() as u32, 0, None);
-        if self.slots.len() < self.capacity {
-            self.slots.push(fresh);
-            // The slots that the run has not used hold lines of the past.
-            if let Some((past, victim)) = self.past.as_ref().and_then(|past| Some((past, past.victim(line)?)))
-            {
-                (tries, dirty_victim) = (1, Some(victim).filter(|&victim| past.is_dirty(victim)));
-                demotes = self.tier.as_mut().is_some_and(Tier::evict_past);
-                self.counts.evictions += 1;
-                self.counts.written_back += u64::from(dirty_victim.is_some());
-            }
-        } else {
-            while tries == 0 || self.keeps(number) {
-                let is_patient = (tries as usize) < 2 * self.capacity;
-                number =
-                    if is_patient { self.eviction.candidate() } else { (number + 1) % self.capacity as u32 };
-                assert!(
-                    (number as usize) < self.capacity,
-                    "the eviction policy named slot {number} of {}",
-                    self.capacity
-                );
-                tries += 1;
-            }
-            dirty_victim = self.clean(number);
-            demotes = self.tier.as_mut().is_some_and(|tier| tier.evict(self.slots[number as usize].line));
-            self.index.remove(&std::mem::replace(&mut self.slots[number as usize], fresh).line);
-            self.counts.evictions += 1;
-        }
-        self.index.insert(line, number);
-        self.eviction.filled(number, line);
-        self.hold(number, now);
-        Some((number, Found::Absent { tries, dirty_victim, demotes, promotes }))
-    }
-
-    /// Whether the search for a victim passes over a slot.
-    fn keeps(&mut self, number: u32) -> bool {
-        let slot = &self.slots[number as usize];
-        slot.references > 0 || self.tier.as_mut().is_some_and(|tier| tier.spares(slot.line))
+        let Self { slots, tier, counts, .. } = self;
+        let promotes = tier.as_mut().is_some_and(|tier| tier.probe(line) || tier.inherits(line, slots.len()));
+        let keeps =
+            |old, slot: &Slot| slot.references > 0 || tier.as_mut().is_some_and(|tier| tier.spares(old));
+        let placed = slots.insert(line, Slot { unfilled: self.line_size, ..Slot::default() }, keeps);
+        self.dirty -= usize::from(placed.victim.is_some_and(|(_, slot)| slot.is_dirty));
+        // The slots that the run has not used hold lines of the past.
+        let victim = placed.victim.map(|(old, slot)| (old, slot.is_dirty)).or_else(|| slots.old_victim(line));
+        let demotes = victim.zip(tier.as_mut()).is_some_and(|((old, _), tier)| {
+            if placed.victim.is_some() { tier.evict(old) } else { tier.evict_past() }
+        });
+        let dirty_victim = victim.filter(|victim| victim.1).map(|victim| victim.0);
+        counts.evictions += u64::from(victim.is_some());
+        counts.written_back += u64::from(dirty_victim.is_some());
+        self.hold(placed.slot, now);
+        let tries = placed.tries.max(victim.is_some().into());
+        Some((placed.slot, Found::Absent { tries, dirty_victim, demotes, promotes }))
     }
 
     pub fn has_free_slot(&self) -> bool {
-        self.held.level() < self.capacity as u64
+        self.held.level() < self.slots.capacity as u64
     }
 
     fn hold(&mut self, number: u32, now: Time) -> Slot {
-        let slot = &mut self.slots[number as usize];
+        let slot = &mut self.slots[number];
         self.held.raise(now, (slot.references == 0).into());
         slot.references += 1;
         *slot
     }
 
     pub fn release(&mut self, number: u32, has_written: bool, now: Time) {
-        let slot = &mut self.slots[number as usize];
+        let slot = &mut self.slots[number];
         if has_written && !std::mem::replace(&mut slot.is_dirty, true) {
             self.dirty += 1;
             self.counts.dirtied += 1;
@@ -227,19 +174,18 @@ impl LineCache {
         }
         slot.references -= 1;
         self.held.lower(now, (slot.references == 0).into());
-        if self.dirtied.len() > 2 * self.capacity {
+        if self.dirtied.len() > 2 * self.slots.capacity {
             self.dirtied =
-                (0..self.slots.len() as u32).filter(|&number| self.slots[number as usize].is_dirty).collect();
+                (0..self.slots.len() as u32).filter(|&number| self.slots[number].is_dirty).collect();
         }
     }
 
     /// The slot's line, if it has to be written back.
     fn clean(&mut self, number: u32) -> Option<u64> {
-        let slot = &mut self.slots[number as usize];
-        std::mem::take(&mut slot.is_dirty).then(|| {
+        std::mem::take(&mut self.slots[number].is_dirty).then(|| {
             self.dirty -= 1;
             self.counts.written_back += 1;
-            slot.line
+            self.slots.line_in(number)
         })
     }
 
@@ -258,16 +204,12 @@ impl LineCache {
         }
     }
 
-    pub fn wait_for(&mut self, number: u32, waiter: Waiter) {
-        self.waiting.entry(number).or_default().push(waiter);
-    }
-
     /// Bytes of a fill land at `time`. If they are its last, gives the time from which the line is valid, and who waits for it.
     pub fn land(&mut self, number: u32, bytes: u64, time: Time) -> Option<(Time, Vec<Waiter>)> {
-        let slot = &mut self.slots[number as usize];
+        let slot = &mut self.slots[number];
         (slot.unfilled, slot.valid_at) = (slot.unfilled - bytes, slot.valid_at.max(time));
         let valid_at = slot.valid_at;
-        (slot.unfilled == 0).then(|| self.waiting.remove(&number))?.map(|waiters| (valid_at, waiters))
+        (slot.unfilled == 0).then(|| (valid_at, self.misses.end(number)))
     }
 
     pub fn read_meters(&self, now: Time, readings: &mut Readings) {
@@ -281,12 +223,12 @@ impl LineCache {
             ("dirtied", dirtied),
             ("written_back", written_back),
         ];
-        counts.into_iter().for_each(|(name, count)| readings.count(format!("cache.{name}"), count as f64));
+        readings.count_all("cache", counts);
         self.tier.iter().for_each(|tier| tier.read_meters(readings));
-        if let Some(name) = self.kind.extension() {
-            extension::report(name, self.eviction.counters(), readings);
+        if let Some(name) = self.extension {
+            extension::report(name, self.slots.policy.counters(), readings);
         }
-        readings.busy("arch", HELD, self.held.area(now) / self.capacity as f64);
+        readings.busy("arch", HELD, self.held.area(now) / self.slots.capacity as f64);
         readings.busy("arch", COUNTER, self.counter.busy(now));
     }
 }

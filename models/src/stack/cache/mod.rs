@@ -1,7 +1,6 @@
 //! Caches of data that streams share.
 
 mod drive_cache;
-mod eviction;
 pub(crate) mod lines;
 mod old_dirt;
 mod page_cache;
@@ -9,6 +8,4 @@ mod starved;
 pub(crate) mod tier;
 
 pub(crate) use drive_cache::{DriveCache, Line};
-pub(crate) use eviction::EvictionKind;
-pub use eviction::{Eviction, register_eviction};
 pub(crate) use page_cache::{Lookup, PageCache};

@@ -7,10 +7,10 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use gpuiosim_sim_core::Readings;
-use rustc_hash::FxHashMap;
 
 use super::old_dirt::OldDirt;
-use crate::base::{OldLines, Replacement, RequestId, Traffic};
+use crate::base::cache::{Directory, Misses};
+use crate::base::{RequestId, Traffic};
 use crate::hardware::host::{HostParams, PAGE_BYTES};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,13 +19,6 @@ enum State {
     Clean,
     Dirty,
     Cleaning,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Frame {
-    page: u64,
-    state: State,
-    referenced: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,18 +31,14 @@ pub(crate) enum Lookup {
 
 #[derive(Default)]
 pub(crate) struct PageCache {
-    capacity: usize,
-    past: Option<OldLines>,
+    frames: Directory<State>,
     old_dirt: Option<OldDirt>,
     dirty_limit: u64,
     dirty_background: u64,
-    frames: Vec<Frame>,
-    index: FxHashMap<u64, u32>,
-    hand: usize,
     /// Frames that are clean, and so can be evicted.
     clean: usize,
-    /// The requests that wait for each fill, besides the one that started it.
-    readers: FxHashMap<RequestId, Vec<RequestId>>,
+    /// By the request that is filling.
+    pub misses: Misses<RequestId, RequestId>,
     /// Dirty pages, oldest first.
     dirty: VecDeque<u64>,
     /// Pages dirtied, and written back, since the start.
@@ -70,28 +59,30 @@ impl PageCache {
         let thresholds = [params.dirty_background, params.dirty_limit].map(share);
         let old_dirt = OldDirt::new(traffic, thresholds, in_flight);
         let [dirty_background, dirty_limit] = old_dirt.as_ref().map_or(thresholds, OldDirt::thresholds);
-        let past = OldLines::new(traffic, PAGE_BYTES, pages, Replacement::Clock);
-        Self { capacity: pages as usize, past, old_dirt, dirty_limit, dirty_background, ..Self::default() }
-    }
-
-    /// Gives an absent page a frame if it was there before the run, and says whether it was.
-    fn inherit(&mut self, page: u64) -> bool {
-        let was_there = self.past.as_ref().is_some_and(|past| past.holds(page, self.frames.len()));
-        if was_there {
-            self.insert(page, State::Clean);
-            self.clean += 1;
-        }
-        was_there
+        let frames = Directory::clock(pages, PAGE_BYTES, traffic);
+        Self { frames, old_dirt, dirty_limit, dirty_background, ..Self::default() }
     }
 
     /// Looks a page up. Only the application's own reads count towards the hit ratio.
     pub fn look_up(&mut self, page: u64, is_demand: bool) -> Lookup {
-        let found = self.index.get(&page).map_or(Lookup::Absent, |&frame| {
-            let frame = &mut self.frames[frame as usize];
-            frame.referenced |= is_demand;
-            if let State::Filling(fill) = frame.state { Lookup::Filling(fill) } else { Lookup::Present }
-        });
-        let found = if found == Lookup::Absent && self.inherit(page) { Lookup::Present } else { found };
+        let found = match self.frames.slot_of(page) {
+            Some(frame) => {
+                if is_demand {
+                    self.frames.policy.hit(frame);
+                }
+                if let State::Filling(fill) = self.frames[frame] {
+                    Lookup::Filling(fill)
+                } else {
+                    Lookup::Present
+                }
+            }
+            None if self.frames.old_line(page).is_some() => {
+                self.insert(page, State::Clean);
+                self.clean += 1;
+                Lookup::Present
+            }
+            None => Lookup::Absent,
+        };
         self.lookups += u64::from(is_demand);
         self.hits += u64::from(is_demand && found == Lookup::Present);
         found
@@ -102,20 +93,15 @@ impl PageCache {
         pages.for_each(|page| self.insert(page, State::Filling(fill)));
     }
 
-    pub fn wait_for(&mut self, fill: RequestId, reader: RequestId) {
-        self.readers.entry(fill).or_default().push(reader);
-    }
-
     /// Ends a fill, and gives the requests that waited for it.
     pub fn end_fill(&mut self, pages: Range<u64>, fill: RequestId) -> Vec<RequestId> {
         self.make_clean(pages, State::Filling(fill));
-        self.readers.remove(&fill).unwrap_or_default()
+        self.misses.end(fill)
     }
 
     fn make_clean(&mut self, pages: Range<u64>, if_still: State) {
-        for frame in pages.filter_map(|page| self.index.get(&page)) {
-            let state = &mut self.frames[*frame as usize].state;
-            if *state == if_still {
+        for page in pages {
+            if let Some(state) = self.frames.state_of(page).filter(|state| **state == if_still) {
                 *state = State::Clean;
                 self.clean += 1;
             }
@@ -124,21 +110,11 @@ impl PageCache {
 
     /// While every frame is in use for I/O the cache grows past its capacity, so that nothing waits for ever.
     fn insert(&mut self, page: u64, state: State) {
-        let frame = Frame { page, state, referenced: false };
-        if self.frames.len() < self.capacity || self.clean == 0 {
-            self.index.insert(page, self.frames.len() as u32);
-            return self.frames.push(frame);
-        }
-        loop {
-            self.hand = (self.hand + 1) % self.frames.len();
-            let victim = &mut self.frames[self.hand];
-            if !std::mem::take(&mut victim.referenced) && victim.state == State::Clean {
-                self.index.remove(&std::mem::replace(victim, frame).page);
-                self.index.insert(page, self.hand as u32);
-                self.clean -= 1;
-                self.evictions += 1;
-                return;
-            }
+        if self.clean == 0 {
+            self.frames.add(page, state);
+        } else if self.frames.insert(page, state, |_, old| *old != State::Clean).victim.is_some() {
+            self.clean -= 1;
+            self.evictions += 1;
         }
     }
 
@@ -149,17 +125,11 @@ impl PageCache {
         }
         let mut absent = 0;
         for page in pages {
-            match self
-                .index
-                .get(&page)
-                .map(|&frame| std::mem::replace(&mut self.frames[frame as usize].state, State::Dirty))
-            {
+            match self.frames.state_of(page).map(|state| std::mem::replace(state, State::Dirty)) {
                 Some(State::Dirty) => continue,
                 Some(state) => self.clean -= usize::from(state == State::Clean),
                 None => {
-                    absent += u64::from(
-                        !self.past.as_ref().is_some_and(|past| past.holds(page, self.frames.len())),
-                    );
+                    absent += u64::from(self.frames.old_line(page).is_none());
                     self.insert(page, State::Dirty);
                 }
             }
@@ -190,7 +160,7 @@ impl PageCache {
         let mut end = first;
         while end - first < most && self.dirty.front() == Some(&end) {
             self.dirty.pop_front();
-            self.frames[self.index[&end] as usize].state = State::Cleaning;
+            *self.frames.state_of(end).expect("a dirty page keeps its frame") = State::Cleaning;
             end += 1;
         }
         Some(first..end)
@@ -216,8 +186,8 @@ impl PageCache {
             ("dirtied", dirtied),
             ("written_back", cleaned),
         ];
-        counts.into_iter().for_each(|(name, count)| readings.count(format!("cache.{name}"), count as f64));
-        if self.past.is_some() {
+        readings.count_all("cache", counts);
+        if self.frames.past.is_some() {
             let [held, taken] = [dirtied - cleaned, dirtied].map(|pages| (pages * PAGE_BYTES) as f64);
             readings.reservoir("the page cache's room for dirty pages", held, taken);
         }

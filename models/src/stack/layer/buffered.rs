@@ -159,7 +159,7 @@ impl Buffered {
                 && awaited.replace(fill) != Some(fill)
                 && cpu.other(fill).parent != Some(id)
             {
-                cpu.page_cache(self.cache).wait_for(fill, id);
+                cpu.page_cache(self.cache).misses.wait_for(fill, id);
                 cpu.depend();
             }
             self.start_fill(std::mem::replace(&mut absent, page + 1..page + 1), waits, cpu);

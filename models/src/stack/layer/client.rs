@@ -68,8 +68,8 @@ impl Remote {
     }
 
     /// `cache` is its index in `World::drive_caches`.
-    pub fn add_cache(&mut self, arch: &Plan, cache: usize, line: u64, drives: Volume) {
-        self.cache = Some(LocalCache { cache, line, drives, store_room: arch.queues.depth });
+    pub fn add_cache(&mut self, arch: &Plan, cache: usize, drives: Volume) {
+        self.cache = Some(LocalCache { cache, drives, store_room: arch.queues.depth });
     }
 }
 

@@ -35,7 +35,6 @@ pub(crate) enum LocalCacheStep {
 pub(crate) struct LocalCache {
     /// Its index in `World::drive_caches`.
     pub cache: usize,
-    pub line: u64,
     pub drives: Volume,
     /// How many more writes to the drives may be in flight. Beyond that, lines are not kept.
     pub store_room: u32,
@@ -69,7 +68,7 @@ impl LocalCache {
 
     pub fn act(&mut self, step: LocalCacheStep, cpu: &mut Context) -> AfterStep {
         let Request { op, offset, bytes, .. } = *cpu.request();
-        let touched = offset / self.line..(offset + bytes).div_ceil(self.line);
+        let (id, touched) = (cpu.id, offset..offset + bytes);
         match step {
             LocalCacheStep::Lookup { hit, miss } if op == Op::Read => {
                 cpu.jump();
@@ -86,7 +85,13 @@ impl LocalCache {
                 }
             }
             LocalCacheStep::Keep { store } if op != Op::Flush => {
-                self.keep(touched, store, cpu);
+                let cache = cpu.drive_cache(self.cache);
+                let (kept, readers) = (cache.keep(op, touched, self.store_room > 0), cache.misses.end(id));
+                if let Some(kept) = kept {
+                    self.store_room -= 1;
+                    cpu.detach(store, Op::Write, kept.start, kept.end - kept.start);
+                }
+                cpu.release(readers, Stage::Cache);
                 AfterStep::Proceed
             }
             LocalCacheStep::Kept => {
@@ -100,53 +105,21 @@ impl LocalCache {
 
     /// Starts a part for each run of hits and of misses, and waits for the lines that others are fetching.
     fn look_up(&self, touched: Range<u64>, hit: Label, miss: Label, cpu: &mut Context) -> AfterStep {
-        let (id, &mut Request { offset, bytes, .. }) = (cpu.id, cpu.request());
-        let mut runs: Vec<(Line, Range<u64>)> = Vec::new();
-        for line in touched {
-            match (cpu.drive_cache(self.cache).look_up(line), runs.last_mut()) {
-                (state, Some((last, run))) if state == *last => run.end += 1,
-                (state, _) => runs.push((state, line..line + 1)),
-            }
-        }
-        for (state, lines) in runs {
-            let (start, end) = (lines.start * self.line, lines.end * self.line);
+        let (id, capacity) = (cpu.id, cpu.stripe().capacity);
+        for (state, run) in cpu.drive_cache(self.cache).look_up(touched, capacity) {
             match state {
-                Line::Present => {
-                    let start = start.max(offset);
-                    cpu.spawn(hit, Op::Read, start, end.min(offset + bytes) - start);
-                }
+                Line::Present => _ = cpu.spawn(hit, Op::Read, run.start, run.end - run.start),
                 Line::Absent => {
-                    let fetch = cpu.spawn(miss, Op::Read, start, end.min(cpu.stripe().capacity) - start);
-                    cpu.drive_cache(self.cache).set(lines, Line::Fetching(fetch));
+                    let fetch = cpu.spawn(miss, Op::Read, run.start, run.end - run.start);
+                    cpu.drive_cache(self.cache).set(run, Line::Fetching(fetch));
                 }
                 Line::Storing => {}
                 Line::Fetching(fetch) => {
-                    cpu.drive_cache(self.cache).wait_for(fetch, id);
+                    cpu.drive_cache(self.cache).misses.wait_for(fetch, id);
                     cpu.depend();
                 }
             }
         }
         cpu.join()
-    }
-
-    /// A line that a write covers only in part, or that a trim touches, is dropped.
-    fn keep(&mut self, touched: Range<u64>, store: Label, cpu: &mut Context) {
-        let (id, &mut Request { op, offset, bytes, .. }) = (cpu.id, cpu.request());
-        let whole = match op {
-            Op::Read => touched.clone(),
-            Op::Write => offset.div_ceil(self.line)..(offset + bytes) / self.line,
-            _ => 0..0,
-        };
-        let cache = cpu.drive_cache(self.cache);
-        cache.set(touched, Line::Absent);
-        let readers = cache.take_readers(id);
-        if self.store_room == 0 {
-            cache.skipped += whole.end.saturating_sub(whole.start);
-        } else if !whole.is_empty() {
-            cache.set(whole.clone(), Line::Storing);
-            self.store_room -= 1;
-            cpu.detach(store, Op::Write, whole.start * self.line, (whole.end - whole.start) * self.line);
-        }
-        cpu.release(readers, Stage::Cache);
     }
 }

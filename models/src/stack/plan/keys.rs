@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::choices::*;
+use crate::base::cache::EvictionKind;
 use crate::stack::ParityParams;
-use crate::stack::cache::EvictionKind;
 use crate::stack::cache::tier::TierParams;
 use crate::stack::layer::codec::CompressionParams;
 use crate::stack::layer::gpu_files::MetadataParams;

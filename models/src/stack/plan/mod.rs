@@ -15,7 +15,6 @@ use gpuiosim_sim_core::{Bytes, Cycles, Duration};
 use serde::Deserialize;
 
 use super::ParityParams;
-use super::cache::EvictionKind;
 use super::cache::tier::TierParams;
 use super::layer::codec::CompressionParams;
 use super::layer::gpu_files::MetadataParams;
@@ -24,6 +23,7 @@ use super::protocol::SharedParams;
 use super::transport::flash::FlashParams;
 use super::transport::pool::{FileParams, ObjectParams, Wire};
 use super::transport::proxy::RelayParams;
+use crate::base::cache::EvictionKind;
 use crate::base::extension::Named;
 use choices::LayerSeam;
 pub(crate) use choices::{

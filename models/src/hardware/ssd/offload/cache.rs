@@ -66,7 +66,7 @@ impl HostCache {
     /// It has at least a page, and starts as long use by `traffic` would leave it.
     pub fn new(bytes: u64, insert: Cycles, drive: &SsdParams, traffic: &[Traffic]) -> Self {
         Self {
-            pages: Pages::new(bytes.max(PAGE_BYTES), PAGE_BYTES).expect("it has a page").after(traffic),
+            pages: Pages::new(bytes.max(PAGE_BYTES), PAGE_BYTES, traffic).expect("it has a page"),
             parse: drive.firmware.host_interface.0,
             lookup: drive.firmware.translation.0,
             insert: insert.0,

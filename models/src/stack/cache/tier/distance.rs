@@ -8,6 +8,7 @@ const DEPTH: u64 = 1024;
 /// 2^64 over the golden ratio: its multiples spread neighbouring lines evenly.
 const SPREAD: u64 = 0x9E37_79B9_7F4A_7C15;
 
+#[derive(Default)]
 pub(super) struct Distances {
     /// One line in so many is sampled.
     rate: u64,
@@ -21,7 +22,7 @@ pub(super) struct Distances {
 impl Distances {
     /// It can see distances up to `reach`.
     pub fn new(reach: u64) -> Self {
-        Self { rate: reach.div_ceil(DEPTH), stack: Vec::new(), products: 0.0, squares: 0.0 }
+        Self { rate: reach.div_ceil(DEPTH), ..Self::default() }
     }
 
     /// `clock` counts all accesses.

@@ -8,13 +8,12 @@
 
 mod distance;
 
-use std::collections::VecDeque;
-
 use gpuiosim_sim_core::{Bytes, Readings};
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::base::cache::{Directory, EvictionKind};
 use crate::base::{Invalid, OldLines};
 use distance::Distances;
 
@@ -52,16 +51,15 @@ struct Past {
     is_spared: bool,
 }
 
+#[derive(Default)]
 pub(crate) struct Tier {
     gpu_lines: u64,
-    capacity: usize,
     predicts: bool,
     /// What long use has left in both memories, and the room that its lines have made in the host's by leaving.
     pub past: Option<OldLines>,
     vacated: u64,
-    /// The lines in host memory with the time that each came, and those times in order. Some have left since.
-    lines: FxHashMap<u64, u64>,
-    order: VecDeque<(u64, u64)>,
+    /// The lines in host memory. None is hit there, so the oldest leaves first.
+    lines: Directory<()>,
     /// Counts the probes of the GPU's cache.
     clock: u64,
     distances: Distances,
@@ -76,23 +74,9 @@ pub(crate) struct Tier {
 impl Tier {
     pub fn new(params: &TierParams, gpu_lines: u64) -> Self {
         let capacity = (gpu_lines as f64 * params.times).ceil() as u64;
-        let (lines, order, clock, pasts, followers, hits, demotions, bypasses) = Default::default();
-        Self {
-            gpu_lines,
-            capacity: capacity as usize,
-            predicts: params.predicts,
-            past: None,
-            vacated: 0,
-            distances: Distances::new(2 * (gpu_lines + capacity)),
-            lines,
-            order,
-            clock,
-            pasts,
-            followers,
-            hits,
-            demotions,
-            bypasses,
-        }
+        let lines = Directory::new(capacity, EvictionKind::Lru, &Default::default());
+        let distances = Distances::new(2 * (gpu_lines + capacity));
+        Self { gpu_lines, predicts: params.predicts, lines, distances, ..Self::default() }
     }
 
     /// A line is probed. Says whether it is in host memory, which it then leaves.
@@ -104,13 +88,13 @@ impl Tier {
         let Some(evicted_at) = past.evicted_at.take() else { return false };
         let verdict = match self.distances.of(self.clock - evicted_at) as u64 {
             distance if distance < self.gpu_lines => Reuse::Short,
-            distance if distance < self.gpu_lines + self.capacity as u64 => Reuse::Medium,
+            distance if distance < self.gpu_lines + self.lines.capacity as u64 => Reuse::Medium,
             _ => Reuse::Long,
         };
         if let Some(before) = past.verdict.replace(verdict) {
             self.followers[before as usize][verdict as usize] += 1;
         }
-        let is_hit = self.lines.remove(&line).is_some();
+        let is_hit = self.lines.remove(line);
         self.hits += u64::from(is_hit);
         is_hit
     }
@@ -134,7 +118,7 @@ impl Tier {
     fn take_room(&mut self) -> bool {
         let is_vacated = self.vacated > 0;
         self.vacated -= u64::from(is_vacated);
-        self.lines.len() < self.capacity && (self.past.is_none() || is_vacated)
+        self.lines.len() < self.lines.capacity && (self.past.is_none() || is_vacated)
     }
 
     /// What most often follows the line's last verdict. None if it has never come back.
@@ -159,28 +143,17 @@ impl Tier {
             self.bypasses += 1;
             return false;
         }
-        while self.lines.len() == self.capacity
-            && let Some((oldest, came)) = self.order.pop_front()
-        {
-            if self.lines.get(&oldest) == Some(&came) {
-                self.lines.remove(&oldest);
-            }
-        }
-        if self.order.len() > 2 * self.capacity {
-            self.order.retain(|(line, came)| self.lines.get(line) == Some(came));
-        }
-        self.lines.insert(line, self.clock);
-        self.order.push_back((line, self.clock));
+        self.lines.insert(line, (), |_, _| false);
         self.demotions += 1;
         true
     }
 
     pub fn capacity(&self) -> usize {
-        self.capacity
+        self.lines.capacity
     }
 
     pub fn read_meters(&self, readings: &mut Readings) {
         let counts = [("host_hits", self.hits), ("demotions", self.demotions), ("bypasses", self.bypasses)];
-        counts.into_iter().for_each(|(name, count)| readings.count(format!("cache.{name}"), count as f64));
+        readings.count_all("cache", counts);
     }
 }

@@ -235,7 +235,7 @@ impl Round {
                 let is_hit = valid_at.is_some_and(|time| time <= now);
                 self.awaited += u32::from(!is_hit);
                 match valid_at {
-                    None => cache.wait_for(slot, own),
+                    None => cache.misses.wait_for(slot, own),
                     Some(time) if !is_hit => wake(own, GpuEvent::LineValid, time, gpu),
                     Some(_) => {}
                 }

@@ -43,7 +43,7 @@ impl MetadataParams {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct MetadataLayout {
     /// Whether it is a whole file system, and not only a map in each file.
     pub is_whole: bool,

@@ -16,6 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use layout::MetadataParams;
 
+use crate::base::cache::Misses;
 use crate::base::{OldLines, Op, Replacement, Request, RequestId, Stage, Traffic};
 use crate::hardware::gpu::WarpOps;
 use crate::stack::executor::gpu::{GpuEvent, Outcome, WarpContext, Warps};
@@ -45,6 +46,7 @@ struct Walk {
     parked: Option<Time>,
 }
 
+#[derive(Default)]
 pub(crate) struct Files {
     layout: MetadataLayout,
     capacity: u64,
@@ -55,7 +57,7 @@ pub(crate) struct Files {
     /// The block in each slot that has been filled during the run.
     filled: FxHashMap<u64, u64>,
     /// Blocks being read, and the other warps that wait for each.
-    coming: FxHashMap<u64, Vec<u32>>,
+    coming: Misses<u64, u32>,
     /// Changed blocks, oldest first.
     dirty: VecDeque<u64>,
     is_dirty: FxHashSet<u64>,
@@ -72,7 +74,6 @@ pub(crate) struct Files {
 impl Files {
     /// `capacity` is that of the striped space. The cache starts as long use by `traffic` would leave it.
     pub fn new(params: &MetadataParams, is_whole: bool, capacity: u64, traffic: &[Traffic]) -> Self {
-        let (filled, coming, dirty, is_dirty, walks, blocks, lookups, reads, writes) = Default::default();
         let layout = MetadataLayout::new(is_whole, params.file_size.0, capacity);
         let slots = params.cache.map_or(u64::MAX, |cache| cache.0 / BLOCK_BYTES);
         Self {
@@ -82,16 +83,7 @@ impl Files {
             past: OldLines::new(traffic, layout.data_per_block(), slots, Replacement::Fifo),
             is_preloaded: params.preloaded,
             most_dirty: (params.dirty.0 / BLOCK_BYTES) as usize,
-            filled,
-            coming,
-            dirty,
-            is_dirty,
-            walks,
-            blocks,
-            lookups,
-            reads,
-            writes,
-            changes: 0,
+            ..Self::default()
         }
     }
 
@@ -142,7 +134,7 @@ impl Files {
                 continue;
             }
             self.filled.insert(block % self.slots, block);
-            for waiter in self.coming.remove(&block).unwrap_or_default() {
+            for waiter in self.coming.end(block) {
                 let walk = &mut self.walks[waiter as usize];
                 walk.awaited -= 1;
                 if let Some(since) = walk.parked.take_if(|_| walk.awaited == 0) {
@@ -208,11 +200,10 @@ impl Files {
             if self.filled.get(&slot).map_or_else(was_there, |&filled| filled == block) {
                 continue;
             }
-            if let Some(waiters) = self.coming.get_mut(&block) {
-                waiters.push(warp);
+            if !self.coming.begin(block) {
+                self.coming.wait_for(block, warp);
                 self.walks[warp as usize].awaited += 1;
             } else {
-                self.coming.insert(block, Vec::new());
                 self.reads += 1;
                 self.start(warp, Op::Read, block, gpu);
             }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::translation::Translator;
 use super::{Flash, FlashEvent, FlashParams, LOAD_BYTES, MESSAGE_BYTES, Part, PartId, Routes, send};
+use crate::base::cache::Misses;
 use crate::base::{Op, RequestId, Stage, Traffic};
 use crate::hardware::gpu::{GpuParams, WarpOps};
 use crate::hardware::ssd::{LbaRange, Pages};
@@ -47,7 +48,8 @@ pub(crate) struct GpuSide {
     lookups: u64,
     starts_empty: bool,
     /// The first part in flight for each page that the cache lacks.
-    misses: FxHashMap<u64, PartId>,
+    leaders: FxHashMap<u64, PartId>,
+    misses: Misses<PartId, PartId>,
     translator: Translator,
 }
 
@@ -94,10 +96,11 @@ impl GpuSide {
             routes,
             first_module,
             window: Gauge::default(),
-            cache: Pages::new(params.gpu_cache.0, params.page.0).map(|cache| cache.after(&traffic)),
+            cache: Pages::new(params.gpu_cache.0, params.page.0, &traffic),
             lookups: 0,
             starts_empty: traffic.is_empty(),
-            misses: FxHashMap::default(),
+            leaders: FxHashMap::default(),
+            misses: Misses::default(),
             translator: Translator::new(params, gpu),
         }
     }
@@ -109,7 +112,7 @@ impl GpuSide {
     /// Whether it has the part's page, or has asked for it.
     pub(super) fn holds(&self, part: &Part, page: u64) -> bool {
         self.cache.as_ref().is_some_and(|cache| cache.holds_page(part.global()))
-            || self.misses.contains_key(&(part.global().offset / page))
+            || self.leaders.contains_key(&(part.global().offset / page))
     }
 
     pub(super) fn read_meters(
@@ -170,18 +173,7 @@ impl Flash {
             side.turns.pop_front();
             side.turns.extend((!side.waiting[turn].is_empty()).then_some(turn));
             let extent = LbaRange { offset, bytes };
-            let part = Part {
-                request,
-                access: id,
-                gpu,
-                module,
-                op,
-                bytes,
-                extent,
-                merged_miss: None,
-                follower: None,
-                awaited: 0,
-            };
+            let part = Part { request, access: id, gpu, module, op, bytes, extent, awaited: 0 };
             let part = self.parts.insert(part);
             self.look_up(part, world);
         }
@@ -199,10 +191,11 @@ impl Flash {
             }
             part.extent = part.extent.widened(self.params.gpu_fill.0);
             let (own, leader) =
-                (part.extent, *side.misses.entry(part.global().offset / self.params.page.0).or_insert(id));
+                (part.extent, *side.leaders.entry(part.global().offset / self.params.page.0).or_insert(id));
             let coming = self.parts[leader].extent;
             if leader != id && coming.covers(own) {
-                return self.ride(leader, id);
+                self.counts.merged_misses += 1;
+                return side.misses.wait_for(leader, id);
             }
         }
         let part = &self.parts[id];
@@ -235,16 +228,13 @@ impl Flash {
             cache.reserve(part.global());
             cache.fill(part.global());
             let page = part.global().offset / self.params.page.0;
-            if side.misses.get(&page) == Some(&id) {
-                side.misses.remove(&page);
+            if side.leaders.get(&page) == Some(&id) {
+                side.leaders.remove(&page);
             }
         }
-        let mut merged_miss = part.merged_miss;
+        let merged = side.misses.end(id);
         self.finish(id, Stage::Transfer, world);
-        while let Some(id) = merged_miss {
-            merged_miss = self.parts[id].merged_miss;
-            self.finish(id, Stage::Cache, world);
-        }
+        merged.into_iter().for_each(|id| self.finish(id, Stage::Cache, world));
         self.admit(part.gpu, world);
     }
 
@@ -252,12 +242,6 @@ impl Flash {
         let (part, side) = (&self.parts[id], &mut self.gpus[usize::from(gpu)]);
         side.cache.iter_mut().for_each(|cache| cache.invalidate(part.global()));
         send(side.routes(part.module).out, MESSAGE_BYTES, FlashEvent::Yielded(id), &mut world.io);
-    }
-
-    /// Has `part` wait for the answer to `leader`.
-    fn ride(&mut self, leader: PartId, part: PartId) {
-        self.parts[part].merged_miss = self.parts[leader].merged_miss.replace(part);
-        self.counts.merged_misses += 1;
     }
 
     /// The part's sectors pass through L2, and its lane is done once all its parts have.

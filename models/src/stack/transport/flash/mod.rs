@@ -65,9 +65,6 @@ struct Part {
     /// What the lane wants, and what crosses the link for it.
     bytes: u32,
     extent: LbaRange,
-    /// The next of the parts that wait for the same miss: in the GPU, and in the module.
-    merged_miss: Option<PartId>,
-    follower: Option<PartId>,
     /// Snoops or write-backs that it waits for.
     awaited: u32,
 }
@@ -129,12 +126,6 @@ impl Flash {
         io.requests[self.parts[part].request].charge(stage, io.agenda.now());
     }
 
-    /// Has `part` wait for the miss that `leader` has under way.
-    fn follow(&mut self, leader: PartId, part: PartId) {
-        self.parts[part].follower = self.parts[leader].follower.replace(part);
-        self.counts.merged_misses += 1;
-    }
-
     /// `counts_hits` says whether these caches are the architecture's, and none in GPU memory is.
     pub fn read_meters(&self, now: Time, counts_hits: bool, readings: &mut Readings) {
         self.gpus.iter().for_each(|gpu| gpu.read_meters(&self.params, now, counts_hits, readings));
@@ -147,7 +138,7 @@ impl Flash {
             ("invalidations", invalidations),
             ("copied_bytes", copied_bytes),
         ];
-        counts.into_iter().for_each(|(name, count)| readings.count(format!("flash.{name}"), count as f64));
+        readings.count_all("flash", counts);
         // The drive takes the block map's copies for the host's writes, but they are amplification.
         if self.params.block.is_some() {
             readings.count("ssd.host_programmed_bytes", -(copied_bytes as f64));

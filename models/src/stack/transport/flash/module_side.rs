@@ -6,10 +6,10 @@
 use std::collections::VecDeque;
 
 use gpuiosim_sim_core::{Cycles, Readings, Time};
-use rustc_hash::FxHashMap;
 
 use super::blocks::BlockMap;
 use super::{Flash, FlashEvent, FlashParams, MESSAGE_BYTES, Part, PartId, send};
+use crate::base::cache::Misses;
 use crate::base::{Op, Stage, Traffic};
 use crate::hardware::nvme::Io;
 use crate::hardware::ssd::{BareDrive, Drive, DriveCall, DriveEvent, LbaRange, Pages};
@@ -34,8 +34,8 @@ pub(crate) struct Module {
     capacity: u64,
     bare: BareDrive<Task>,
     cache: Option<Pages>,
-    /// The part that is reading each page into the cache.
-    fills: FxHashMap<u64, PartId>,
+    /// By page.
+    fills: Misses<u64, PartId>,
     blocks: Option<BlockMap>,
     /// Writes and flushes in their order. The first may wait for so many copies.
     writes: VecDeque<(Task, Op, LbaRange)>,
@@ -52,8 +52,8 @@ impl Module {
             name: name.to_owned(),
             capacity: capacity / SECTOR_BYTES * SECTOR_BYTES,
             bare: BareDrive::new(drive),
-            cache: Pages::new(params.module_cache.0, params.page.0).map(|cache| cache.after(&kept)),
-            fills: FxHashMap::default(),
+            cache: Pages::new(params.module_cache.0, params.page.0, &kept),
+            fills: Misses::default(),
             blocks: params.block.map(|block| BlockMap::new(block.0, params.page.0, params.open_blocks)),
             writes: VecDeque::new(),
             copies: 0,
@@ -133,24 +133,22 @@ impl Flash {
         if module.cache.is_none() || !self.params.caches_reads {
             return module.submit(io.now(), Task::Answer(id), Op::Read, extent);
         }
-        match *module.fills.entry(extent.offset / page).or_insert(id) {
-            leader if leader == id => module.submit(io.now(), Task::Fill(id), Op::Read, extent.widened(page)),
-            leader => self.follow(leader, id),
+        if module.fills.begin(extent.offset / page) {
+            return module.submit(io.now(), Task::Fill(id), Op::Read, extent.widened(page));
         }
+        module.fills.wait_for(extent.offset / page, id);
+        self.counts.merged_misses += 1;
     }
 
     fn filled(&mut self, id: PartId, io: &mut Io<Event>) {
-        let Part { extent, module, mut follower, .. } = self.parts[id];
+        let Part { extent, module, .. } = self.parts[id];
         let (module, page) = (&mut self.modules[usize::from(module)], extent.widened(self.params.page.0));
-        module.fills.remove(&(page.offset / self.params.page.0));
+        let merged = module.fills.end(page.offset / self.params.page.0);
         let cache = module.cache.as_mut().expect("only a cache has fills");
         let victim = cache.reserve(page);
         cache.fill(page);
         self.answer_after(victim, id, io);
-        while let Some(id) = follower {
-            follower = self.parts[id].follower;
-            self.answer(id, io);
-        }
+        merged.into_iter().for_each(|id| self.answer(id, io));
     }
 
     /// Takes a write's page from the other GPUs that hold it.

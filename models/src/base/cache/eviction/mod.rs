@@ -7,6 +7,7 @@ mod lru;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::Replacement;
 use crate::base::extension::{Counters, Extensions, Named, add_choices, extensible, seam};
 
 /// Orders a cache's slots for eviction. Slots are numbered from zero, in the order of their first use.
@@ -50,12 +51,21 @@ seam! {
 extensible!(EvictionKind, Evictors);
 
 impl EvictionKind {
-    pub(super) fn policy(self, extensions: &Extensions) -> Box<dyn Eviction> {
+    pub fn policy(self, extensions: &Extensions) -> Box<dyn Eviction> {
         match self {
             Self::Fifo => Box::<fifo::Fifo>::default(),
             Self::Clock => Box::<clock::Clock>::default(),
             Self::Lru => Box::<lru::Lru>::default(),
             Self::Extension(choice) => extensions.build(choice),
+        }
+    }
+
+    /// What the calculation of long use takes it for.
+    pub fn replacement(self) -> Replacement {
+        match self {
+            Self::Fifo => Replacement::Fifo,
+            Self::Clock => Replacement::Clock,
+            Self::Lru | Self::Extension(_) => Replacement::Lru,
         }
     }
 
