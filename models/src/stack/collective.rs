@@ -17,7 +17,6 @@ use crate::hardware::fabric::{BURST_BYTES, Dma, PostedWrite, RouteId};
 use crate::hardware::nvme::Io;
 
 const SMS: Meter = Meter::server("sms", "the SMs of the all-reduce");
-const NVLINK: Meter = Meter::server("nvlink", "NVLink, with the all-reduce").doubled_by(&["gpu.nvlink"]);
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -67,9 +66,7 @@ impl CollectiveParams {
 /// How a chunk gets to the next GPU of its ring.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Passage {
-    NvLink {
-        latency: Duration,
-    },
+    NvLink(RouteId),
     Pcie(RouteId),
     /// The NIC fetches at most `ahead` bytes before it has sent them, so that its other traffic gets its turns.
     Network {
@@ -116,11 +113,11 @@ pub(crate) enum CollectiveEvent {
     Arrived(u32),
 }
 
+#[derive(Default)]
 pub(crate) struct Collective {
     hops: Vec<Hop>,
     /// For each GPU.
     sms: Vec<Pipe>,
-    nvlinks: Vec<Option<Pipe>>,
     chunk: u64,
     slots_per_hop: u64,
     hops_per_slot: u64,
@@ -136,30 +133,18 @@ pub(crate) struct Collective {
 
 impl Collective {
     /// The hops make so many `rings`, each of which has `members` GPUs in the whole job.
-    pub fn new(
-        params: &CollectiveParams,
-        hops: Vec<Hop>,
-        [rings, members]: [u64; 2],
-        nvlinks: Vec<Option<Pipe>>,
-    ) -> Self {
+    pub fn new(params: &CollectiveParams, hops: Vec<Hop>, [rings, members]: [u64; 2], gpus: usize) -> Self {
         let share = params.size.unwrap_or_default().0.div_ceil(rings * members);
         let slots_per_hop = share.div_ceil(params.chunk.0).min(params.slots.into());
         let rounds = share.div_ceil(slots_per_hop * params.chunk.0);
-        let (slots, started, running, ended, spent, bytes) = Default::default();
         Self {
             hops,
-            sms: vec![Pipe::new(Bandwidth(params.sm_bandwidth.0 * f64::from(params.sms))); nvlinks.len()],
-            nvlinks,
+            sms: vec![Pipe::new(Bandwidth(params.sm_bandwidth.0 * f64::from(params.sms))); gpus],
             chunk: share.div_ceil(slots_per_hop * rounds),
             slots_per_hop,
             hops_per_slot: rounds * 2 * (members - 1),
-            slots,
             period: params.period.unwrap_or_default(),
-            started,
-            running,
-            ended,
-            spent,
-            bytes,
+            ..Self::default()
         }
     }
 
@@ -208,9 +193,8 @@ impl Collective {
         let (slot, arrived) = (&mut self.slots[id], Event::Collective(CollectiveEvent::Arrived(id)));
         let (number, hop) = (slot.hop, &mut self.hops[slot.hop as usize]);
         match hop.passage {
-            Passage::NvLink { latency } => {
-                let link = self.nvlinks[hop.gpu].as_mut().expect("a hop over NVLink has one");
-                io.agenda.at(link.carry(io.now(), self.chunk) + latency, arrived);
+            Passage::NvLink(route) => {
+                io.agenda.at(io.fabric.carry_whole(route, self.chunk, io.agenda.now()), arrived)
             }
             Passage::Pcie(route) => {
                 let transfer = PostedWrite {
@@ -261,9 +245,6 @@ impl Collective {
 
     pub fn read_meters(&self, now: Time, readings: &mut Readings) {
         self.sms.iter().for_each(|sms| readings.busy("collective", SMS, sms.busy(now)));
-        for link in self.nvlinks.iter().flatten() {
-            readings.busy("collective", NVLINK, link.busy(now));
-        }
         readings.count("collective.all_reduces", self.ended as f64);
         readings.count("collective.bytes", self.bytes as f64);
         readings.count("cost.collective_running", self.running.area(now));

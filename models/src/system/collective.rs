@@ -3,10 +3,11 @@
 //! Within one node there is one ring. Across nodes there is one for each GPU of a node, and each leaves the node from
 //! another GPU, so that all the NICs are used.
 
-use gpuiosim_sim_core::{Bandwidth, Pipe, Readings};
+use gpuiosim_sim_core::{Readings, Utilisation};
 
 use super::assembly::Assembly;
 use super::machine::Machine;
+use super::nvlink::NVLINK;
 use super::pool::Pool;
 use super::report::CollectiveStats;
 use super::resource_kind;
@@ -52,10 +53,11 @@ impl Machine<'_> {
     }
 
     /// Whether no stream uses a resource, so that it cannot be their bottleneck.
-    pub fn serves_only_collective(&self, resource: &str) -> bool {
-        let kind = resource_kind(resource);
+    pub fn serves_only_collective(&self, used: &Utilisation, streams_use_nvlink: bool) -> bool {
+        let (resource, kind) = (&used.name, resource_kind(&used.name));
         let is_network = kind.starts_with("nic.") || resource.starts_with("net.");
         kind.starts_with("collective.")
+            || used.meter == NVLINK && !streams_use_nvlink
             || is_network && self.scenario.reduces_over_network() && !self.scenario.any_arch(Plan::uses_nics)
     }
 
@@ -135,18 +137,14 @@ impl Assembly<'_> {
                         }
                     }
                     None if machine.share_nvlink(gpu, ring[next]) => {
-                        Passage::NvLink { latency: gpus[gpu].params.nvlink_latency }
+                        Passage::NvLink(self.nvlink(gpu, ring[next]))
                     }
                     None => Passage::Pcie(self.pcie.route(from, to, &mut self.world.io.fabric)),
                 };
                 hops.push(Hop::new(gpu, number * ring.len() + next, passage));
             }
         }
-        // Without a switch, a ring has only the links between its neighbours.
-        let links = if scenario.topology.nvswitch { 1 } else { each.max(2) - 1 };
-        let nvlinks =
-            gpus.iter().map(|gpu| gpu.params.nvlink.map(|rate| Pipe::new(Bandwidth(rate.0 / links as f64))));
         let members = u64::from(scenario.reducing_nodes()) * each as u64;
-        Some(Collective::new(&scenario.collective, hops, [rings.len() as u64, members], nvlinks.collect()))
+        Some(Collective::new(&scenario.collective, hops, [rings.len() as u64, members], gpus.len()))
     }
 }

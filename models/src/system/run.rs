@@ -39,6 +39,7 @@ pub(super) struct System<'a> {
     nics: Vec<Nic>,
     targets: Vec<Target>,
     collective: Option<Collective>,
+    pub streams_use_nvlink: bool,
     /// The DRAM of each node.
     drams: Vec<Vec<MemoryId>>,
     pub window: Window,
@@ -58,6 +59,7 @@ impl<'a> System<'a> {
         let initiators = (0..tenants.len()).map(|index| assembly.initiator(index, tenants)).collect();
         let mut pool = assembly.pool.take();
         let targets = pool.as_mut().map(|pool| assembly.targets(pool, tenants)).unwrap_or_default();
+        let streams_use_nvlink = !assembly.nvlink_routes.is_empty();
         let collective = assembly.collective(pool.as_mut());
         let written = initial_state::written_ranges(machine, tenants, traces)?;
         let flash = assembly.flash(tenants, &written);
@@ -76,6 +78,7 @@ impl<'a> System<'a> {
             nics: assembly.nics(),
             targets,
             collective,
+            streams_use_nvlink,
             drams: drams.collect(),
             world: assembly.world,
             window: Window::default(),

@@ -67,7 +67,7 @@ impl System<'_> {
         utilisations.retain(|used| used.meter != BLOCKED && used.share > 0.0);
         let suspects: Vec<_> = utilisations
             .iter()
-            .filter(|used| !self.machine.serves_only_collective(&used.name))
+            .filter(|used| !self.machine.serves_only_collective(used, self.streams_use_nvlink))
             .cloned()
             .collect();
         // The dies' mean hides a few pages that many requests want. Those count only if nothing else is the limit.

@@ -102,3 +102,13 @@ fn an_all_reduce_takes_sms_from_kernels() {
     };
     assert_near(job(&format!("{ALL_REDUCE} collective.sms=33")) / job(""), 132.0 / 99.0, 0.02);
 }
+
+#[test]
+fn an_all_reduce_shares_nvlink_with_the_gathering_of_a_checkpoint() {
+    let time = |reduce: &str| {
+        let save = "p.write.count=16 p.write.size=1MiB p.aggregate=true ssd.preset=ideal gpu.count=2 gpu.nvlink=5GB/s";
+        crate::applications::job(&crate::applications::phase(&format!("arch.preset=gds {save} {reduce}")))
+            .time_us
+    };
+    assert!(time("collective.size=64MiB") > 1.3 * time(""));
+}

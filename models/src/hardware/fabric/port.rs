@@ -238,6 +238,11 @@ impl Port {
         (head, end.max(burst.tail))
     }
 
+    /// Reserves the wire for bytes that have no headers, and gives the times at which the first and the last leave.
+    pub fn cross_whole(&mut self, bytes: u64, ready: Time) -> (Time, Time) {
+        (self.wire.free_at().max(ready), self.wire.serve(ready, self.byte_clock.ticks(bytes)))
+    }
+
     /// Keeps the wire empty for a time, in its turn.
     pub fn pause(&mut self, from: Time, time: Duration) {
         self.wire.serve(from, time);

@@ -115,6 +115,19 @@ impl Fabric {
         RouteId(self.routes.len() as u32 - 1)
     }
 
+    /// Carries a chunk as one burst, on a route without flow control. Gives the time at which it has arrived.
+    pub fn carry_whole(&mut self, route: RouteId, bytes: u64, now: Time) -> Time {
+        let (mut head, mut tail) = (now, now);
+        for hop in &self.hops[self.routes[route.0 as usize].first_hop as usize..] {
+            let (first, last) = self.ports[hop.port.index()].cross_whole(bytes, head);
+            (head, tail) = (first + hop.latency, last.max(tail) + hop.latency);
+            if hop.is_last {
+                break;
+            }
+        }
+        tail
+    }
+
     /// Cuts the read requests that go out on a route at this power of two.
     pub fn limit_read_requests(&mut self, route: RouteId, bytes: u32) {
         self.routes[route.0 as usize].request_bytes = bytes;
