@@ -1,4 +1,4 @@
-//! Layers, queue protocols, eviction policies and collection policies of your own.
+//! Layers, applications, queue protocols, and policies for eviction, GC and placement, of your own.
 //!
 //! Implement a trait for a struct whose fields are its TOML keys, register it, and call [`main`](crate::main) or use
 //! [`Config`](crate::Config). The struct derives `serde::Deserialize` and `schemars::JsonSchema`, of schemars 1.
@@ -27,8 +27,8 @@
 //! ```
 
 pub use gpuiosim_models::extend::{
-    CollectionPolicy, Command, Counters, Eviction, Gpu, Layer, LayerContext, LayerIo, Ops, QueueProtocol,
-    Superblock, WorkCost, register_collection, register_eviction, register_layer, register_queue_protocol,
-    violations,
+    AppStep, Application, CollectionPolicy, Command, Counters, Eviction, Gpu, Layer, LayerContext, LayerIo,
+    Next, Ops, Placement, QueueProtocol, Superblock, WorkCost, register_application, register_collection,
+    register_eviction, register_layer, register_placement, register_queue_protocol, violations,
 };
 pub use gpuiosim_sim_core::{Bandwidth, Bytes, Duration, Meter, Time};

@@ -7,7 +7,9 @@ mod protocol;
 
 use std::sync::Once;
 
-use gpuiosim::extend::{self, CollectionPolicy, Counters, Superblock};
+use gpuiosim::extend::{
+    self, AppStep, Application, CollectionPolicy, Counters, Duration, Next, Placement, Superblock, Time,
+};
 
 use crate::*;
 
@@ -37,12 +39,66 @@ impl CollectionPolicy for Patient {
     }
 }
 
+/// Keeps the start of a drive apart from the rest.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct ByAddress {
+    hot: extend::Bytes,
+}
+
+impl Placement for ByAddress {
+    fn place(&mut self, offset: u64, _streams: u8) -> u8 {
+        (offset >= self.hot.0).into()
+    }
+}
+
+/// Each rank reads a block, computes, and writes it back, again and again.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Update {
+    blocks: u64,
+    extent: u64,
+    #[serde(skip)]
+    done: Vec<u64>,
+}
+
+impl Application for Update {
+    fn start(&mut self, ranks: usize, _seed: u64) {
+        self.done = vec![0; ranks];
+    }
+
+    fn next(&mut self, rank: usize, _now: Time) -> Next {
+        if self.done[rank] == self.blocks {
+            return Next::Done;
+        }
+        let offset = (rank as u64 * self.blocks + self.done[rank]) << 16;
+        self.done[rank] += 1;
+        Next::Step(
+            AppStep::default()
+                .reading(offset, 1 << 16)
+                .taking(Duration::from_us(50))
+                .writing(offset, 1 << 16),
+        )
+    }
+
+    fn extent(&self) -> u64 {
+        self.extent
+    }
+
+    fn report(&self, job: &mut gpuiosim::JobStats) {
+        (job.items, job.unit) = (self.done.iter().sum::<u64>() as f64, "blocks".to_owned());
+    }
+}
+
 /// The examples are among the choices of the random systems in `invariants`.
 pub fn register() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         protocol::register();
         policy::register();
+        extend::register_placement::<ByAddress>("by-address", "hot = '1MiB' # choice");
+        extend::register_application::<Update>(
+            "update",
+            "blocks = 20 # choice\nextent = 1000000000 # choice",
+        );
         layers::encryption::register();
         layers::stride_prefetch::register();
         extend::register_layer::<layers::Transparent>("transparent", "");
@@ -117,4 +173,38 @@ fn an_extensions_keys_are_checked_shown_and_saved_as_any_others_are() {
     let settings = format!("{BATCHED} workload.requests=100");
     assert!(saved(&settings).contains("patience = \"2us\"") && !saved("").contains("extension"));
     assert_eq!(Config::from_toml(&saved(&settings)).unwrap().run().unwrap().total, run(&settings).total);
+}
+
+#[test]
+fn an_application_from_another_crate_runs_under_every_architecture() {
+    register();
+    for arch in ARCHITECTURES {
+        let report = run_preset(
+            "example/default",
+            &format!("arch.preset={arch} gpu.count=2 workload.application=update"),
+        );
+        let job = report.job.as_ref().unwrap();
+        assert_eq!(
+            (job.items, report.total.read.bytes, report.total.write.bytes),
+            (40.0, 40 << 16, 40 << 16),
+            "{arch}"
+        );
+        assert_near(job.compute_us, 20.0 * 50.0, 0.01);
+    }
+    assert!(
+        refusal("workload.application=update extension.update.extent=100").contains("past its 100 bytes")
+    );
+    assert!(refusal("workload.application=missing").contains("registered no application named `missing`"));
+}
+
+#[test]
+fn a_placement_that_keeps_hot_data_apart_leaves_gc_less_to_move() {
+    register();
+    let drive = "ssd.count=1 ssd.capacity=256MiB ssd.channels=2 ssd.dies_per_channel=2 ssd.nand.wordlines=4 ssd.state=filled \
+        ssd.ftl.collection=greedy ssd.spare=0.15";
+    let load = "arch.preset=host-only workload.pattern=randwrite workload.distribution=hot-cold workload.hot_span=0.05 \
+        workload.hot_requests=0.9 workload.outstanding=32 workload.requests=60000";
+    let [mixed, apart] = ["", "ssd.ftl.placement=by-address extension.by-address.hot=13MiB"]
+        .map(|placement| run(&format!("{drive} {load} {placement}")).write_amplification.unwrap());
+    assert!(apart - 1.0 < 0.5 * (mixed - 1.0), "{apart} and {mixed}");
 }

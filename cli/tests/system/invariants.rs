@@ -62,6 +62,12 @@ const CHOICES: &[&[&str]] = &[
         "arch.preset=nic-pooled",
         "arch.preset=nic-pooled arch.queue_depth=4 target.direct=true",
         "arch.preset=gds arch.transport=nvme-of",
+        "arch.preset=gds arch.line=8KiB arch.tier={times=2.0,gpu_cache='64KiB',predicts=true}",
+        "arch.preset=nic-pooled arch.local_cache=true arch.cache=1MiB arch.line=8KiB",
+        "arch.preset=zero-copy arch.cache=1MiB",
+        "arch.preset=cam arch.relay.slots=5",
+        "arch.preset=dpu arch.transport=files",
+        "arch.preset=dpu arch.transport=objects",
         "arch.preset=host-only arch.transport=nvme-of arch.stack=spdk arch.queue_depth=2",
     ],
     &["ssd.preset=ideal", "ssd.preset=p5800x", "", "ssd.state=steady ssd.capacity=64GiB", "ssd.state=fresh"],
@@ -134,8 +140,10 @@ fn every_request_of_a_random_system_completes_once_and_the_figures_add_up() {
     let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::XorShift));
     let outcome = runner.run(&cases, |(choices, block_size, seed)| {
         let requests = if choices.contains(&"fidelity=packet") { 20 } else { 320 };
+        // A node has one cache on its drives, which groups cannot share.
+        let placement = if choices[0].contains("local_cache") { "arch.placement=shared" } else { "" };
         let settings = format!(
-            "{} workload.block_size={block_size} workload.requests={requests} seed={seed}",
+            "{} {placement} workload.block_size={block_size} workload.requests={requests} seed={seed}",
             choices.join(" ")
         );
         check(&run(&settings), requests, block_size);

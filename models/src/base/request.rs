@@ -129,6 +129,8 @@ pub(crate) enum Leg {
     Storage,
     /// Between that buffer and the GPU.
     Copy,
+    /// Between the buffer and the node's own drives, which cache a pool.
+    Cache,
 }
 
 /// This plus a byte's offset addresses the parity that covers the byte.

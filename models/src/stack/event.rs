@@ -20,6 +20,8 @@ pub(crate) enum Event {
     Posted(Posted),
     Controller(u16, ControllerEvent),
     Drive(u16, DriveEvent),
+    /// For the drive in a module of flash.
+    Module(u16, DriveEvent),
     Nic(u16, NicEvent),
     Target(u16, TargetEvent),
     Collective(CollectiveEvent),

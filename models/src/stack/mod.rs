@@ -24,7 +24,7 @@ use crate::base::{Note, QueueId, RequestId};
 pub(crate) enum InitiatorEvent {
     Cpu(executor::cpu::CpuEvent),
     Gpu(executor::gpu::GpuEvent),
-    Memory(executor::memory::MemoryEvent),
+    Engine(executor::engine::EngineEvent),
     Layer(layer::chain::LayerEvent),
 }
 

@@ -31,7 +31,13 @@ pub(super) fn instance(
     let ranks = ranks(tenants);
     let volume =
         |rank: &Tenant| ranks.iter().position(|other| other.client.drives == rank.client.drives).unwrap_or(0);
-    application(&scenario.workload, &ranks.iter().map(volume).collect::<Vec<_>>(), scenario.seed, traces)
+    application(
+        &scenario.workload,
+        &scenario.extension,
+        &ranks.iter().map(volume).collect::<Vec<_>>(),
+        scenario.seed,
+        traces,
+    )
 }
 
 pub(super) fn gpu_of(rank: &Tenant) -> usize {
@@ -48,7 +54,7 @@ pub(super) fn staging(scenario: &Scenario, tenant: &Tenant) -> (Staging, u64) {
             } else {
                 Staging::Gpu
             },
-            scenario.line_size(MAIN_STREAM),
+            scenario.line_size(scenario.line_cache(tenant.stream).map_or(MAIN_STREAM, |cache| cache.owner)),
         ),
         _ if arch.uses_cufile() => {
             (Staging::Cpu { alignment: CUFILE_ALIGNMENT }, arch.loading.request_size.0)
@@ -169,8 +175,10 @@ impl Assembly<'_> {
         let (staging, grain) = staging(scenario, tenant);
         let list_copy =
             Clock::new(host.clock).time(Cycles(host.copy_call.0 + host.copy_sync.0)) + params.copy_setup;
-        let cache =
-            scenario.line_cache(MAIN_STREAM).map(|cache| cache.capacity).filter(|_| staging == Staging::Gpu);
+        let cache = scenario
+            .line_cache(tenant.stream)
+            .map(|cache| cache.capacity)
+            .filter(|_| staging == Staging::Gpu);
         let (memory, buffers) =
             (cache.or(workload.memory).map(|memory| memory.0), scenario.arch.loading.prefetch + 1);
         let mut loader = Loader::new(staging, grain, memory, buffers);
@@ -180,6 +188,7 @@ impl Assembly<'_> {
             loader,
             learning: if arch.is_on_cpu() { list_copy } else { Duration::ZERO },
             gathering: arch.layers.staging.filter(|_| arch.can_gather()).map(|staging| staging.piece.0),
+            cache: self.machine.line_cache_of(tenant),
             has_unflushed: false,
         }
     }
@@ -199,8 +208,8 @@ impl Assembly<'_> {
         let spec = RankSpec {
             rank,
             gpu,
-            cache: self.machine.scenario.line_cache_index(MAIN_STREAM, gpu, self.machine.gpus.len()),
             params: params.clone(),
+            kernel: workload.kernel,
             sms: params.sms - arch.io_sms() - self.machine.scenario.collective.held_sms(),
             shares_sms: arch.io_sms() == 0,
             lanes: tenant.workers.lanes.max(if staging == Staging::None { 1 } else { params.warp_size }),

@@ -80,7 +80,8 @@ impl<'a> Assembly<'a> {
         let software = IoSoftware {
             first_sleep: arch.gpu_code.first_sleep,
             longest_sleep: arch.gpu_code.longest_sleep,
-            polls: !arch.maps_flash(),
+            polls: !scenario.any_arch(Plan::maps_flash)
+                || scenario.any_arch(|arch| arch.is_on_gpu() && !arch.maps_flash()),
             set_aside: arch.io_sms(),
         };
         for (index, gpu) in machine.gpus.iter().enumerate() {
@@ -135,17 +136,15 @@ impl<'a> Assembly<'a> {
     }
 
     pub fn controllers(&self, tenants: &[Tenant], written: &[Vec<WrittenRange>]) -> Vec<Controller> {
-        if self.machine.scenario.arch.maps_flash() {
-            return Vec::new();
-        }
         let tree = &self.machine.tree;
         let file_users: Vec<_> = tenants.iter().map(|tenant| tenant.arch.has_files_in_firmware()).collect();
         let controllers =
-            self.machine.drives.iter().zip(written).enumerate().map(|(index, (placed, written))| {
-                let drive = match super::in_drive::function(self.machine, tenants, index) {
-                    Some(function) => self.drive(placed, written).with(function),
-                    None => self.drive(placed, written),
-                };
+            self.machine.nvme_drives().iter().zip(written).enumerate().map(|(index, (placed, written))| {
+                let drive = self.drive(placed, written).with(super::in_drive::functions(
+                    self.machine,
+                    tenants,
+                    index,
+                ));
                 let card = tree
                     .card_of(placed.endpoint)
                     .and_then(|card| tree.of_kind(PlaceKind::Hba).position(|other| other == card));

@@ -14,7 +14,6 @@ use super::tenants::Tenant;
 use crate::base::Invalid;
 use crate::stack::layer::gpu_files::MetadataParams;
 use crate::stack::plan::{Buffers, DataRoute, FileMapping};
-use crate::workload::MAIN_STREAM;
 use crate::workload::job::Staging;
 
 /// The bytes that one memory holds, by the key that sets them and what they are.
@@ -176,7 +175,7 @@ fn add_application(scenario: &Scenario, tenant: &Tenant, ranks: usize, gpu: &mut
         gpu.share("workload.serving.weights", "the model's weights", serving.weights.0);
         gpu.share("workload.serving.batch", "the KV cache of running prompts", serving.resident_bytes(ranks));
     }
-    let is_cached = tenant.arch.is_on_gpu() && scenario.line_cache(MAIN_STREAM).is_some();
+    let is_cached = tenant.arch.is_on_gpu() && scenario.line_cache(tenant.stream).is_some();
     match workload.memory {
         _ if is_cached || application::staging(scenario, tenant).0 == Staging::None => {}
         Some(memory) => gpu.share("workload.memory", "the application's data", memory.0),

@@ -31,22 +31,23 @@ const LEAST_BUFFER: f64 = 8.0 * BURST_BYTES as f64;
 const MOST_PAIRS: usize = 1 << 20;
 
 impl Machine<'_> {
-    /// Adds the modules, if the architecture has them in place of drives.
+    /// Adds the modules, if an architecture has them. They follow the NVMe drives.
     pub(super) fn with_flash(mut self) -> Result<Self, Invalid> {
         let scenario = self.scenario;
-        let Scenario { arch, ssd, ssd_type, .. } = scenario;
-        let differs = |other: &Plan| {
-            other.has_package_flash() != arch.has_package_flash() || other.flash() != arch.flash()
-        };
-        let mut streams = scenario.streams().map(|(name, _)| (name, scenario.arch_of(name)));
-        if let Some((stream, _)) =
-            streams.find(|(_, own)| (own.maps_flash() || arch.maps_flash()) && differs(own))
-        {
-            let problem = "differs from `[arch]`, and flash that warps load from must serve every stream";
-            return Err(Invalid::new(scenario.arch_table(stream), problem, "leave the stream to `[arch]`")
+        let Scenario { ssd, ssd_type, .. } = scenario;
+        let mut users = scenario
+            .streams()
+            .map(|(name, _)| (name, scenario.arch_of(name)))
+            .filter(|user| user.1.maps_flash());
+        let Some((first, arch)) = users.next() else { return Ok(self) };
+        if let Some((stream, _)) = users.find(|(_, own)| {
+            own.has_package_flash() != arch.has_package_flash() || own.flash() != arch.flash()
+        }) {
+            let problem = format!("describes other flash than `[{}]` does", scenario.arch_table(first));
+            return Err(Invalid::new(scenario.arch_table(stream), problem, "give both the same")
                 .because(Obstacle::NotBuilt));
         }
-        let Some(flash) = arch.flash() else { return Ok(self) };
+        let flash = arch.flash().expect("it maps flash");
         let (kind, table) = (flash.module.as_deref(), flash.table());
         let Some(params) = kind.map_or(Some(ssd), |name| ssd_type.get(name)) else {
             let help = format!("add a table [{table}] with a preset");
@@ -60,26 +61,28 @@ impl Machine<'_> {
         let most = (MOST_DEVICES / owners).min((MOST_PAIRS / self.gpus.len()) as u32);
         Invalid::unless_within(&format!("{table}.count"), each, 1, most)?;
         for number in 0..each * owners {
-            let endpoint = self.tree.add_unlinked_drive(format!("ssd{number}"), kind);
+            let endpoint = self.tree.add_unlinked_drive(format!("ssd{}", self.drives.len()), kind);
             self.drives.push(Placed { endpoint, node: self.gpus[(number / each) as usize].node, params });
         }
-        self.counts.ssd = each * owners;
+        self.counts.ssd += each * owners;
         Ok(self)
     }
 
     /// Each package has modules of its own, and a pool is one set for all.
     fn flash_owners(&self) -> usize {
-        if self.scenario.arch.has_package_flash() { self.gpus.len() } else { 1 }
+        if self.scenario.any_arch(Plan::has_package_flash) { self.gpus.len() } else { 1 }
     }
 
     /// The modules that a GPU reaches.
     pub(super) fn flash_of(&self, gpu: usize) -> Range<usize> {
-        let (each, owner) = (self.drives.len() / self.flash_owners(), gpu % self.flash_owners());
-        owner * each..(owner + 1) * each
+        let (each, owner) =
+            ((self.drives.len() - self.first_module) / self.flash_owners(), gpu % self.flash_owners());
+        self.first_module + owner * each..self.first_module + (owner + 1) * each
     }
 
     pub(super) fn describe_flash(&self) -> Vec<String> {
-        let place = if self.scenario.arch.has_package_flash() { "in its package" } else { "on the fabric" };
+        let place =
+            if self.scenario.any_arch(Plan::has_package_flash) { "in its package" } else { "on the fabric" };
         let line = |(gpu, placed): (usize, &Placed<_>)| {
             let (name, modules) = (self.tree.name(placed.endpoint), self.flash_of(gpu));
             let names = match modules.len() {
@@ -88,23 +91,30 @@ impl Machine<'_> {
             };
             format!("{name} loads from {names}, {place}")
         };
-        self.gpus.iter().enumerate().filter(|_| self.scenario.arch.maps_flash()).map(line).collect()
+        self.gpus.iter().enumerate().filter(|_| self.scenario.any_arch(Plan::maps_flash)).map(line).collect()
     }
-}
 
-/// A command's queue is the number of its module.
-pub(super) fn volume(tenant: &Tenant) -> Volume {
-    let (stripe, first_queue) =
-        (tenant.client.stripe.with_sector(LOAD_BYTES), tenant.client.drives[0] as u32);
-    Volume { stripe, first_queue: QueueId(first_queue), queues_per_drive: 1, last_read: 0 }
+    /// What warps load from and store to. A command's queue is the number of its module, if it has one.
+    pub(super) fn loaded_volume(&self, tenant: &Tenant) -> Volume {
+        let first_queue =
+            QueueId(tenant.client.drives.first().map_or(0, |drive| drive - self.first_module) as u32);
+        Volume {
+            stripe: tenant.client.stripe.with_sector(LOAD_BYTES),
+            first_queue,
+            queues_per_drive: 1,
+            last_read: 0,
+        }
+    }
 }
 
 impl Assembly<'_> {
     pub fn flash(&mut self, tenants: &[Tenant], written: &[Vec<WrittenRange>]) -> Option<Box<Flash>> {
-        let (machine, arch) = (self.machine, &self.machine.scenario.arch);
+        let (machine, arch) = (self.machine, self.machine.scenario.archs().find(|arch| arch.maps_flash())?);
         let (params, is_pool) = (arch.flash()?, !arch.has_package_flash());
         let (mut modules, mut links) = (Vec::new(), Vec::new());
-        for (index, (placed, written)) in machine.drives.iter().zip(written).enumerate() {
+        for (index, (placed, written)) in
+            machine.drives.iter().zip(written).enumerate().skip(machine.first_module)
+        {
             let (name, drive) = (machine.tree.name(placed.endpoint), self.drive(placed, written));
             let traffic = cached_on_drive(machine, tenants.iter(), index);
             modules.push(Module::new(name, params, placed.params.capacity.0, drive, &traffic));
@@ -112,7 +122,9 @@ impl Assembly<'_> {
         }
         let mut gpus = Vec::new();
         for (gpu, placed) in machine.gpus.iter().enumerate() {
-            let (name, reached) = (machine.tree.name(placed.endpoint), machine.flash_of(gpu));
+            let (name, first, drives) =
+                (machine.tree.name(placed.endpoint), machine.first_module, machine.flash_of(gpu));
+            let reached = drives.start - first..drives.end - first;
             let own =
                 is_pool.then(|| GPU_LINKS.map(|meter| self.flash_port(params, name, meter, params.gpu_link)));
             let routes = links[reached.clone()].iter().map(|&[into, out_of]| Routes {
@@ -120,7 +132,7 @@ impl Assembly<'_> {
                 back: self.flash_route(params, [Some(out_of), own.map(|own| own[1])]),
             });
             let users = || tenants.iter().filter(|tenant| tenant.client.gpu == Some(gpu));
-            let traffic = |module| cached_on_drive(machine, users(), module);
+            let traffic = |module| cached_on_drive(machine, users(), first + module);
             gpus.push(GpuSide::new(name, params, placed.params, reached.start, routes.collect(), traffic));
         }
         Some(Box::new(Flash::new(params, gpus, modules, is_pool)))

@@ -4,7 +4,7 @@ use super::initial_state::cached_on_drive;
 use super::machine::Machine;
 use super::tenants::Tenant;
 use crate::base::{Invalid, Obstacle};
-use crate::hardware::ssd::{HostCache, OffloadFunction, ParityKeeper, ReduceEngine};
+use crate::hardware::ssd::{HostCache, OffloadFunctions, ParityKeeper, ReduceEngine};
 use crate::stack::Parity;
 use crate::stack::plan::Plan;
 
@@ -40,29 +40,30 @@ pub(super) fn check(machine: &Machine, tenants: &[Tenant]) -> Result<(), Invalid
     Ok(())
 }
 
-pub(super) fn function(machine: &Machine, tenants: &[Tenant], drive: usize) -> Option<OffloadFunction> {
-    let user = tenants.iter().find(|tenant| tenant.client.drives.contains(&drive))?;
+pub(super) fn functions(machine: &Machine, tenants: &[Tenant], drive: usize) -> OffloadFunctions {
+    let Some(user) = tenants.iter().find(|tenant| tenant.client.drives.contains(&drive)) else {
+        return OffloadFunctions::default();
+    };
     let (layers, placed) = (&user.arch.layers, &machine.drives[drive]);
-    if let Some(parity) = layers.parity.filter(|parity| parity.by == Parity::Firmware) {
-        let data_drives = user.client.stripe.drives - 1;
-        return Some(OffloadFunction::Parity(ParityKeeper::new(
-            data_drives,
-            parity.firmware_cycles,
-            placed.params,
-        )));
-    }
-    if let Some(cache) = layers.firmware_cache {
-        let share = cache.capacity.0 / machine.drives_of(placed.node).len() as u64;
-        let traffic = cached_on_drive(machine, tenants.iter(), drive);
-        return Some(OffloadFunction::Cache(Box::new(HostCache::new(
-            share,
-            cache.insert,
-            placed.params,
-            &traffic,
-        ))));
-    }
     let reduction = |tenant: &Tenant| {
         if tenant.serves_application { machine.scenario.workload.reduction } else { tenant.params.reduction }
     };
-    Some(OffloadFunction::Reduce(ReduceEngine::new(layers.reducer?, tenants.iter().map(reduction).collect())))
+    let parity = layers.parity.filter(|parity| parity.by == Parity::Firmware);
+    OffloadFunctions {
+        parity: parity.map(|parity| {
+            ParityKeeper::new(user.client.stripe.drives - 1, parity.firmware_cycles, placed.params)
+        }),
+        cache: layers.firmware_cache.map(|cache| {
+            let share = cache.capacity.0 / machine.drives_of(placed.node).len() as u64;
+            HostCache::new(
+                share,
+                cache.insert,
+                placed.params,
+                &cached_on_drive(machine, tenants.iter(), drive),
+            )
+        }),
+        engine: layers
+            .reducer
+            .map(|tflops| ReduceEngine::new(tflops, tenants.iter().map(reduction).collect())),
+    }
 }

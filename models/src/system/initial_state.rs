@@ -25,6 +25,11 @@ fn traffic(tenant: &Tenant) -> Vec<Traffic> {
     tenant.region.map_or(Vec::new(), |region| synthetic_traffic(tenant.params, tenant.expected_rate, region))
 }
 
+/// A flush leaves nothing dirty, and CPU threads write through the GPU's cache.
+fn keeps_dirt(tenant: &Tenant) -> bool {
+    tenant.params.flush_every.is_none() && !(tenant.arch.is_on_cpu() && tenant.arch.host_tier().is_some())
+}
+
 /// What a tenant has left in a cache that writes back, if the run starts from long use.
 fn traffic_kept(machine: &Machine, tenant: &Tenant) -> Vec<Traffic> {
     let params = tenant.params;
@@ -32,10 +37,9 @@ fn traffic_kept(machine: &Machine, tenant: &Tenant) -> Vec<Traffic> {
     let is_kept = tenant.arch.layers.split.is_none_or(|split| {
         params.is_sequential() && !params.may_write() && params.mean_size() <= split.read_ahead_up_to.0
     });
-    // A flush leaves nothing dirty.
-    let kept = |traffic: Traffic| match params.flush_every {
-        Some(_) => Traffic { write_share: 0.0, ..traffic },
-        None => traffic,
+    let kept = |traffic: Traffic| match keeps_dirt(tenant) {
+        true => traffic,
+        false => Traffic { write_share: 0.0, ..traffic },
     };
     traffic(tenant)
         .into_iter()
@@ -218,7 +222,7 @@ fn warm(
         dry_runs.rev().filter(|(tenant, _)| scenario.arch_owner(tenant.stream) == spec.owner)
     {
         let (cache, mut has_turned_over) = (&mut caches[gpu_of(tenant)], false);
-        let keeps_dirt = !spec.is_warm() && tenant.params.flush_every.is_none();
+        let keeps_dirt = !spec.is_warm() && keeps_dirt(tenant);
         for _ in 0..tenant.region.map_or(usize::MAX, |_| WARMING_REQUESTS * cache.reach()) {
             let Some(request) = requests()? else { break };
             let codec = tenant.arch.layers.compression.filter(|_| request.op == Op::Read);

@@ -2,7 +2,7 @@
 
 use gpuiosim_sim_core::{Clock, Time};
 
-use super::assembly::Assembly;
+use super::assembly::{Assembly, Owner};
 use super::initial_state::cached_traffic;
 use super::pool::Unconnected;
 use super::scenario::Fidelity;
@@ -24,7 +24,7 @@ use crate::stack::{Initiator, Volume};
 impl Assembly<'_> {
     pub fn initiator(&mut self, index: usize, tenants: &[Tenant]) -> Box<dyn Initiator> {
         let (tenant, executor) = (&tenants[index], self.executor(index, tenants));
-        let layers = tenant.arch.chain(&self.machine.scenario.extension);
+        let layers = tenant.arch.chain(&self.machine.scenario.extension, &self.machine.scenario.host);
         if layers.is_empty() {
             return executor;
         }
@@ -46,6 +46,11 @@ impl Assembly<'_> {
             clock,
             launch: clock.time(host.copy_call) + clock.time(host.copy_sync),
             gpu: tenant.client.gpu,
+            line_cache: self.machine.line_cache_of(tenant),
+            drive_cache: self
+                .drive_caches
+                .get(&(tenant.client.node, self.machine.scenario.arch_table(tenant.stream)))
+                .copied(),
             is_data_on_gpu: tenant.arch.route != DataRoute::Host,
         };
         Box::new(Chain::new(layers, executor, site, tenant.depth(), &mut self.world))
@@ -57,10 +62,15 @@ impl Assembly<'_> {
             _ if tenant.arch.is_on_engine() => {
                 return self.dma_engine(index as u16, tenant);
             }
-            Some(gpu) if tenant.arch.maps_flash() => {
-                return self.gpu_initiator(index as u16, gpu, tenants, super::flash::volume(tenant), None);
+            Some(gpu) if tenant.arch.maps_flash() || tenant.arch.is_zero_copy() => {
+                return self.gpu_initiator(
+                    index as u16,
+                    gpu,
+                    tenants,
+                    self.machine.loaded_volume(tenant),
+                    None,
+                );
             }
-            Some(gpu) if tenant.arch.is_zero_copy() => return self.zero_copy(index as u16, gpu, tenant),
             _ => {}
         }
         let cufile = tenant.workers.call.map(|call| self.cufile(call, tenant, tenants));
@@ -93,11 +103,10 @@ impl Assembly<'_> {
         }
         let packet_fidelity = scenario.fidelity == Fidelity::Packet;
         if let Some(gpu) = tenant.client.gpu.filter(|_| tenant.arch.is_on_gpu()) {
-            let proxy = self.proxy(index, tenants, volume, owner);
-            return self.gpu_initiator(index as u16, gpu, tenants, volume, proxy);
+            return self.gpu_initiator(index as u16, gpu, tenants, volume, Some(owner));
         }
-        let uses_host_copies = tenant.arch.layers.staging.is_some();
-        let (threads, remote) = (self.threads(tenant), self.remote(index, tenants, tenant.arch, owner));
+        let uses_host_copies = tenant.arch.layers.staging.is_some() || tenant.arch.host_tier().is_some();
+        let (threads, remote) = (self.threads(tenant), self.remote(index, tenants, owner));
         let wiring = CpuWiring {
             index: index as u16,
             volume,
@@ -130,14 +139,20 @@ impl Assembly<'_> {
         initiator: u16,
         gpu: usize,
         tenants: &[Tenant],
-        volume: Volume,
-        proxy: Option<CpuInitiator>,
+        mut volume: Volume,
+        owner: Option<Owner>,
     ) -> Box<dyn Initiator> {
         let tenant = &tenants[usize::from(initiator)];
         let (arch, workers) = (tenant.arch, tenant.workers);
+        let proxy = owner.and_then(|owner| self.proxy(initiator.into(), tenants, volume, owner));
+        let local =
+            owner.and_then(|owner| self.local_cache(tenant, tenants, owner)).map(|(_, drives)| drives);
+        if arch.has_servers() {
+            volume.stripe = volume.stripe.undivided();
+        }
         let (count, lanes, requests_per_warp) = (workers.count, workers.lanes, workers.capacity);
         let placed = &self.machine.gpus[gpu];
-        let cache = self.machine.scenario.line_cache_index(tenant.stream, gpu, self.machine.gpus.len());
+        let cache = self.machine.line_cache_of(tenant);
         let free = placed.params.sms - self.machine.scenario.collective.held_sms();
         let warps = Warps::new(WarpsSpec {
             sms: if arch.io_sms() > 0 {
@@ -150,6 +165,7 @@ impl Assembly<'_> {
             initiator,
             gpu,
             volume,
+            local,
             count,
             lanes,
             requests_per_warp,
@@ -168,6 +184,12 @@ impl Assembly<'_> {
         };
         let GpuThreads { queues, step, .. } = arch.gpu_threads().expect("GPU threads run it");
         match queues {
+            WarpQueues::None if arch.is_zero_copy() => Box::new(GpuInitiator {
+                protocol: self.zero_copy(initiator, gpu, tenant, step),
+                warps,
+                cache,
+                files,
+            }),
             WarpQueues::None => Box::new(GpuInitiator { protocol: LoadsAndStores, warps, cache, files }),
             WarpQueues::Shared { variant, .. } => {
                 let protocol = SharedQueues::new(&warps, arch, variant, step, placed.params);

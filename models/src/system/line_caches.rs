@@ -1,8 +1,10 @@
-//! The caches of GPU threads. Each architecture that has one has its own on every GPU.
+//! The caches of lines in GPU memory. Each architecture that has one has its own on every GPU.
 
 use gpuiosim_sim_core::Bytes;
 
+use super::machine::Machine;
 use super::scenario::Scenario;
+use super::tenants::Tenant;
 use crate::base::Invalid;
 use crate::stack::SECTOR_BYTES;
 use crate::stack::plan::{CacheStart, GpuCacheLayer};
@@ -41,7 +43,10 @@ impl Scenario {
     pub(super) fn line_cache<'a>(&self, stream: &'a str) -> Option<LineCacheSpec<'a>> {
         let (owner, arch) = (self.arch_owner(stream), self.arch_of(stream));
         let layer = arch.layers.gpu_cache?;
-        let memory = self.workload.memory.filter(|_| owner == MAIN_STREAM && self.workload.is_application());
+        let memory = self
+            .workload
+            .memory
+            .filter(|_| owner == MAIN_STREAM && arch.is_on_gpu() && self.workload.is_application());
         let choices = [
             (layer.capacity, "arch.cache"),
             (memory, "workload.memory"),
@@ -71,16 +76,22 @@ impl Scenario {
         owners.filter_map(|owner| self.line_cache(owner))
     }
 
-    /// Where the cache of a stream's threads on a GPU is in `World::line_caches`.
-    pub(super) fn line_cache_index(&self, stream: &str, gpu: usize, gpus: usize) -> Option<usize> {
-        Some(self.line_caches().position(|cache| cache.owner == self.arch_owner(stream))? * gpus + gpu)
-    }
-
     /// A line of a stream's cache, and the most that a GPU thread asks for at once on an application's behalf.
     pub(super) fn line_size(&self, owner: &str) -> u64 {
         let block = self.stream.get(owner).unwrap_or(&self.workload).block_size.0;
         let usual =
             if block < SECTOR_BYTES { SMALL_BLOCKS_LINE } else { block.next_multiple_of(SECTOR_BYTES) };
         self.arch_of(owner).layers.gpu_cache.and_then(|cache| cache.line).map_or(usual, |line| line.0)
+    }
+}
+
+impl Machine<'_> {
+    /// Where a tenant's cache is in `World::line_caches`.
+    pub(super) fn line_cache_of(&self, tenant: &Tenant) -> Option<usize> {
+        let owner = self.scenario.arch_owner(tenant.stream);
+        Some(
+            self.scenario.line_caches().position(|cache| cache.owner == owner)? * self.gpus.len()
+                + tenant.client.gpu?,
+        )
     }
 }

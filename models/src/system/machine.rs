@@ -36,7 +36,9 @@ pub(crate) struct Machine<'a> {
     pub initiators: usize,
     pub counts: Devices,
     pub gpus: Vec<Placed<'a, GpuParams>>,
+    /// The initiators' NVMe drives, then the targets', and from `first_module` on the flash that warps load from.
     pub drives: Vec<Placed<'a, SsdParams>>,
+    pub first_module: usize,
     pub nics: Vec<Placed<'a, NicParams>>,
 }
 
@@ -135,24 +137,39 @@ impl<'a> Machine<'a> {
         }
         let (gpus, drives, nics) =
             (gpus.placed(&tree, &nodes)?, drives.placed(&tree, &nodes)?, nics.placed(&tree, &nodes)?);
-        Self { scenario, tree, nodes, initiators: topology.nodes as usize, counts, gpus, drives, nics }
-            .with_flash()
+        Self {
+            scenario,
+            tree,
+            nodes,
+            initiators: topology.nodes as usize,
+            counts,
+            gpus,
+            first_module: drives.len(),
+            drives,
+            nics,
+        }
+        .with_flash()
+    }
+
+    pub fn nvme_drives(&self) -> &[Placed<'a, SsdParams>] {
+        &self.drives[..self.first_module]
     }
 
     /// The drives in target nodes. They come after the initiators' own.
     pub fn pooled_drives(&self) -> Range<usize> {
-        self.drives.partition_point(|drive| drive.node < self.initiators)..self.drives.len()
+        self.nvme_drives().partition_point(|drive| drive.node < self.initiators)..self.first_module
     }
 
     pub fn drives_of(&self, node: usize) -> Vec<usize> {
-        (0..self.drives.len()).filter(|&drive| self.drives[drive].node == node).collect()
+        (0..self.first_module).filter(|&drive| self.drives[drive].node == node).collect()
     }
 
-    /// All the drives of the same kind as these: the pool's, or the initiators'.
+    /// All the drives of the same kind as these: the pool's, the initiators', or the modules.
     pub fn peers_of(&self, drives: &[usize]) -> Range<usize> {
         let pooled = self.pooled_drives();
         match drives.first() {
             Some(drive) if pooled.contains(drive) => pooled,
+            Some(&drive) if drive >= self.first_module => self.first_module..self.drives.len(),
             Some(_) => 0..pooled.start,
             None => 0..0,
         }

@@ -1,14 +1,15 @@
 //! Wires the transports that end in a memory of the initiator's own node.
 
-use gpuiosim_sim_core::{Bandwidth, Clock, Duration, Meter, random_stream};
+use gpuiosim_sim_core::{Bandwidth, Clock, Cycles, Duration, Meter, random_stream};
 
 use super::assembly::Assembly;
 use super::tenants::{Tenant, near_nics};
 use crate::hardware::fabric::{BURST_BYTES, Dma, PortSpec, RouteId, RouteSpec};
 use crate::hardware::nvme::QueueSpec;
 use crate::stack::Initiator;
-use crate::stack::executor::memory::{DmaEngine, LINE_BYTES, ZeroCopy, ZeroCopySpec};
+use crate::stack::executor::engine::DmaEngine;
 use crate::stack::plan::DataRoute;
+use crate::stack::protocol::{LINE_BYTES, ZeroCopy};
 
 const LOOPBACK: Meter = Meter::server("loopback", "the path to the stand-in drive");
 
@@ -26,24 +27,20 @@ impl Assembly<'_> {
         Box::new(DmaEngine::new(index, machine.tree.name(nic.endpoint).to_owned(), &nic.params.dma, dma))
     }
 
-    pub fn zero_copy(&mut self, initiator: u16, gpu: usize, tenant: &Tenant) -> Box<dyn Initiator> {
+    pub fn zero_copy(&mut self, initiator: u16, gpu: usize, tenant: &Tenant, step: Cycles) -> ZeroCopy {
         let (scenario, placed, memory) =
             (self.machine.scenario, &self.machine.gpus[gpu], tenant.client.memory);
         let mut lines = self.pcie.route_spec(placed.endpoint, memory, &mut self.world.io.fabric);
         lines.write_payload = lines.write_payload.min(LINE_BYTES);
         let out = self.world.io.fabric.add_route(&lines);
         self.world.io.fabric.limit_read_requests(out, LINE_BYTES);
-        let spec = ZeroCopySpec {
-            initiator,
-            gpu,
+        ZeroCopy {
             dma: Dma { out, ..self.dma(placed.endpoint, memory) },
-            warps: tenant.workers.count,
-            lanes: tenant.workers.lanes,
-            step: Clock::new(placed.params.clock).time(tenant.arch.gpu_threads().expect("warps load").step),
+            step: Clock::new(placed.params.clock).time(step),
             crossbar: placed.params.l2_time() / 2,
             spread: placed.params.host_load_spread,
-        };
-        Box::new(ZeroCopy::new(spec, random_stream(scenario.seed, &format!("loads.{initiator}"))))
+            random: random_stream(scenario.seed, &format!("loads.{initiator}")),
+        }
     }
 
     /// Routes inside a chip, each with one of these latencies. They are never the limit.

@@ -43,7 +43,7 @@ impl System<'_> {
         let has_none = scenario.arch.layers.gpu_cache.is_some_and(|cache| cache.capacity == Some(Bytes(0)));
         if let Some(memory) = scenario.workload.memory.filter(|_| has_none && self.job.is_some()) {
             let text = format!(
-                "The application has {memory} of GPU memory to keep data in, but `arch.cache` is 0B, so every access goes to the drives."
+                "The application has {memory} of GPU memory to keep data in, but `arch.cache` gives the GPU no cache, so every access goes to the drives."
             );
             notes.push(Note::new("no-cache", text));
         }

@@ -100,7 +100,7 @@ impl Assembly<'_> {
             page_cache: None,
             host_mover: None,
             cufile: None,
-            remote: self.remote(index, tenants, &plan, owner),
+            remote: self.remote(index, tenants, owner),
             packet_fidelity: false,
         };
         Some(CpuInitiator::new(&plan, &costs, wiring))

@@ -14,6 +14,7 @@ use crate::hardware::host::PAGE_BYTES;
 use crate::hardware::nvme::{QueueSpec, ServedBy};
 use crate::stack::cache::DriveCache;
 use crate::stack::layer::client::Remote;
+use crate::stack::layer::local_cache::LocalCache;
 use crate::stack::plan::{DriveCacheLayer, Plan};
 use crate::stack::transport::pool::{FileLayout, Layout, ObjectLayout, Reach, Serves, Service, Target};
 use crate::stack::{SECTOR_BYTES, Stripe, Volume};
@@ -66,7 +67,7 @@ pub(super) fn with_servers(
     }
     // Drives take turns by node, so that neighbouring units and shards are on different ones.
     let place_in_node = |drive: usize| {
-        drive - machine.drives.partition_point(|other| other.node < machine.drives[drive].node)
+        drive - machine.nvme_drives().partition_point(|other| other.node < machine.drives[drive].node)
     };
     client.drives.sort_by_key(|&drive| place_in_node(drive));
     let (count, (capacity, _)) = (client.drives.len() as u64, limits(machine, &client.drives));
@@ -96,10 +97,10 @@ pub(super) fn overrun_note(readings: &Readings) -> Option<Note> {
 }
 
 impl Assembly<'_> {
-    /// Adds a tenant's queues to the metadata server and to its node's own drives.
-    pub fn remote(&mut self, index: usize, tenants: &[Tenant], arch: &Plan, owner: Owner) -> Remote {
+    /// A client's state, with its queues to the metadata server and to its node's own drives.
+    pub fn remote(&mut self, index: usize, tenants: &[Tenant], owner: Owner) -> Remote {
         let (machine, tenant) = (self.machine, &tenants[index]);
-        let client = &tenant.client;
+        let (arch, client) = (tenant.arch, &tenant.client);
         let mut remote = Remote::new(arch, client.layout, index as u32);
         if let (Some(Layout::Files(layout)), Some(files)) = (client.layout, arch.file_servers()) {
             let nic = ServedBy::Nic(tenant.card(machine).unwrap_or(near_nics(machine, client)[0]) as u16);
@@ -112,30 +113,42 @@ impl Assembly<'_> {
             self.pool.as_mut().expect("files are in a pool").unconnected.push(unconnected);
             remote.add_metadata_server(files, layout, queue);
         }
-        if let Some(layer) = arch.layers.drive_cache {
-            let ((drives, stripe), line) =
-                (cache_drives(machine, arch, client.node), line_size(machine.scenario, layer));
-            let (first_queue, queues_per_drive) =
-                (QueueId(self.world.io.queues.len() as u32), tenant.workers.queues);
-            for &drive in
-                drives.iter().flat_map(|drive| std::iter::repeat_n(drive, queues_per_drive as usize))
-            {
-                let depth = arch.queues.depth.min(machine.drives[drive].params.nvme.queue_depth);
-                self.tenant_queue(tenant, ServedBy::Drive(drive as u16), owner, depth);
-            }
-            let (caches, key) =
-                (&mut self.world.drive_caches, (client.node, machine.scenario.arch_table(tenant.stream)));
-            let cache = *self.drive_caches.entry(key).or_insert_with(|| {
-                let table = |tenant: &Tenant| machine.scenario.arch_table(tenant.stream);
-                let users = tenants
-                    .iter()
-                    .filter(|other| other.client.node == client.node && table(other) == table(tenant));
-                caches.push(DriveCache::new(layer.capacity.0, line, &cached_traffic(machine, users)));
-                caches.len() - 1
-            });
-            remote.add_cache(arch, cache, Volume { stripe, first_queue, queues_per_drive, last_read: 0 });
-        }
+        remote.cache = self.local_cache(tenant, tenants, owner).map(|(cache, drives)| LocalCache {
+            cache,
+            drives,
+            store_room: arch.queues.depth,
+        });
         remote
+    }
+
+    /// Adds a tenant's queues on its node's own drives, if those are a cache. Gives that too, in `World::drive_caches`.
+    pub fn local_cache(
+        &mut self,
+        tenant: &Tenant,
+        tenants: &[Tenant],
+        owner: Owner,
+    ) -> Option<(usize, Volume)> {
+        let (machine, arch, client) = (self.machine, tenant.arch, &tenant.client);
+        let layer = arch.layers.drive_cache?;
+        let ((drives, stripe), line) =
+            (cache_drives(machine, arch, client.node), line_size(machine.scenario, layer));
+        let (first_queue, queues_per_drive) =
+            (QueueId(self.world.io.queues.len() as u32), tenant.workers.queues);
+        for &drive in drives.iter().flat_map(|drive| std::iter::repeat_n(drive, queues_per_drive as usize)) {
+            let depth = arch.queues.depth.min(machine.drives[drive].params.nvme.queue_depth);
+            self.tenant_queue(tenant, ServedBy::Drive(drive as u16), owner, depth);
+        }
+        let (caches, key) =
+            (&mut self.world.drive_caches, (client.node, machine.scenario.arch_table(tenant.stream)));
+        let cache = *self.drive_caches.entry(key).or_insert_with(|| {
+            let table = |tenant: &Tenant| machine.scenario.arch_table(tenant.stream);
+            let users = tenants
+                .iter()
+                .filter(|other| other.client.node == client.node && table(other) == table(tenant));
+            caches.push(DriveCache::new(layer.capacity.0, line, &cached_traffic(machine, users)));
+            caches.len() - 1
+        });
+        Some((cache, Volume { stripe, first_queue, queues_per_drive, last_read: 0 }))
     }
 
     /// Makes the targets, and connects every queue that leads to one.

@@ -34,7 +34,6 @@ pub(super) struct System<'a> {
     pub initiators: Vec<Box<dyn Initiator>>,
     pub job: Option<Job>,
     controllers: Vec<Controller>,
-    /// In their place, if warps reach the flash with loads and stores.
     flash: Option<Box<Flash>>,
     nics: Vec<Nic>,
     targets: Vec<Target>,
@@ -174,14 +173,10 @@ impl<'a> System<'a> {
             Event::Controller(drive, event) => {
                 self.controllers[usize::from(drive)].handle(event, &mut world.io)
             }
-            Event::Drive(drive, event) => match self.controllers.get_mut(usize::from(drive)) {
-                Some(controller) => controller.on_drive(event, &mut world.io),
-                None => self.flash.as_mut().expect("only flash has no controller").on_drive(
-                    drive,
-                    event,
-                    &mut world.io,
-                ),
-            },
+            Event::Drive(drive, event) => self.controllers[usize::from(drive)].on_drive(event, &mut world.io),
+            Event::Module(module, event) => {
+                self.flash.as_mut().expect("only flash has modules").on_drive(module, event, &mut world.io)
+            }
             Event::Flash(event) => {
                 self.flash.as_mut().expect("only flash has its events").handle(event, world)
             }

@@ -111,8 +111,15 @@ impl Scenario {
     }
 
     fn chosen_extensions(&self) -> impl Iterator<Item = &'static str> {
-        let drives = self.ssd_type.values().chain([&self.ssd]).map(|ssd| ssd.ftl.collection.extension());
-        drives.flatten().chain(self.archs().flat_map(Plan::extensions))
+        let drives = self
+            .ssd_type
+            .values()
+            .chain([&self.ssd])
+            .flat_map(|ssd| [ssd.ftl.collection.extension(), ssd.ftl.placement.map(|name| name.0)]);
+        drives
+            .chain([self.workload.application.map(|name| name.0)])
+            .flatten()
+            .chain(self.archs().flat_map(Plan::extensions))
     }
 
     /// Checks each table by itself, then places the devices.
@@ -207,7 +214,7 @@ impl Scenario {
             ),
             (!arch.has_page_cache(), &cached, "there is no page cache"),
             (
-                !arch.has_page_cache() && !arch.has_drive_cache(),
+                !arch.has_page_cache() && !arch.has_drive_cache() && !has_lines,
                 &["host.page_lookup"],
                 "there is no page cache",
             ),

@@ -154,8 +154,15 @@ fn warps(
         };
         return Err(Invalid::new(key, "leaves no room for a warp of each stream", "lower it"));
     }
-    let commands = tenant.region.map_or(1, |_| tenant.client.stripe.commands(tenant.params.mean_size()));
-    let capacity = if arch.is_zero_copy() { 1 } else { (u64::from(lanes) / commands).max(1) as u32 };
+    let commands = tenant
+        .region
+        .filter(|_| !arch.has_servers())
+        .map_or(1, |_| tenant.client.stripe.commands(tenant.params.mean_size()));
+    let capacity = if arch.is_zero_copy() && arch.layers.gpu_cache.is_none() {
+        1
+    } else {
+        (u64::from(lanes) / commands).max(1) as u32
+    };
     // In an open loop a warp takes whatever has arrived, which may be one request.
     let wanted = if tenant.params.is_open_loop() || is_application {
         tenant.load()

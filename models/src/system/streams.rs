@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::scenario::Scenario;
-use crate::base::{Invalid, Obstacle, Unused};
+use crate::base::{Invalid, Unused};
 use crate::stack::plan::Plan;
 use crate::workload::{MAIN_STREAM, WorkloadParams};
 
@@ -77,10 +77,6 @@ impl Scenario {
                 return Err(Invalid::new(key, format!("names `{stream}`, which is no stream"), help));
             };
             check_phase_stream(stream, params)?;
-            if let Some(cache) = self.line_cache(stream).filter(|cache| cache.owner == stream) {
-                let problem = "cannot be had: an application's data is in the cache of `[arch]`";
-                return Err(Invalid::new(cache.key, problem, "set it to 0B").because(Obstacle::NotBuilt));
-            }
         }
         Ok(())
     }
@@ -115,7 +111,7 @@ impl Scenario {
                 .filter(|unused| is_within(&unused.key, "arch") || is_first_and_unused(&unused.key));
             all.extend(kept.map(|unused| Unused { key: self.key_for(stream, &unused.key), ..*unused }));
             if self.own_arch(stream).is_some() {
-                let shared = ["prefetch", "first_sleep", "longest_sleep", "eviction", "cache_start"];
+                let shared = ["prefetch", "first_sleep", "longest_sleep", "cache_start"];
                 all.extend(Unused::each(
                     &self.arch_table(stream),
                     &shared,

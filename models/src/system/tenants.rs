@@ -120,7 +120,7 @@ pub(super) fn tenants<'a>(machine: &Machine<'a>) -> Result<Vec<Tenant<'a>>, Inva
                 place,
                 outstanding,
                 own_requests: arch
-                    .chain(&machine.scenario.extension)
+                    .chain(&scenario.extension, &scenario.host)
                     .iter()
                     .map(|(_, layer)| layer.own_requests())
                     .fold(0, u32::saturating_add),
@@ -310,6 +310,8 @@ fn check_reach(machine: &Machine, tenant: &Tenant) -> Result<(), Invalid> {
         tenant.client.gpu.filter(|_| arch.is_on_gpu() || arch.route == DataRoute::Peer && !arch.uses_cufile())
     {
         pairs.extend(devices.iter().map(|&device| (machine.gpus[gpu].endpoint, device)));
+        let local = machine.drives_of(tenant.client.node).into_iter().filter(|_| arch.has_drive_cache());
+        pairs.extend(local.map(|drive| (machine.gpus[gpu].endpoint, machine.drives[drive].endpoint)));
         if let Some(card) = tenant.card(machine).filter(|_| !arch.uses_network()) {
             let ends = devices.iter().copied().chain([machine.gpus[gpu].endpoint]);
             pairs.extend(ends.map(|end| (machine.nics[card].endpoint, end)));

@@ -19,9 +19,8 @@ mod trace;
 use gpuiosim_sim_core::{Slab, Time};
 
 pub(crate) use addresses::Region;
-pub(crate) use app::{
-    Access, AppDemand, AppStep, Application, Next, application, check_application, demands, dry_run,
-};
+pub(crate) use app::{Access, AppDemand, application, check_application, demands, dry_run};
+pub use app::{AppStep, Application, Next, register_application};
 pub(crate) use app_io::{Asked, Batch};
 pub(crate) use batch_means::{BatchMeans, FEWEST_BATCHES, WANDERINGS};
 pub use figures::{JobStats, Latency, Part, StreamStats, Timeline};

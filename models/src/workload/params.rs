@@ -6,8 +6,9 @@ use gpuiosim_sim_core::{Bytes, Duration, Rate};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
-use super::app::{GraphParams, PhaseParams, ServingParams};
+use super::app::{Applications, GraphParams, PhaseParams, ServingParams};
 use super::trace::{Pace, ReplayParams};
+use crate::base::extension::Named;
 use crate::base::{Invalid, Unused};
 use crate::hardware::gpu::KernelParams;
 use crate::hardware::nvme::Priority;
@@ -90,6 +91,9 @@ pub(crate) struct WorkloadParams {
     pub graph: Option<GraphParams>,
     /// Makes this an application: a language model served with its KV cache on the drives.
     pub serving: Option<ServingParams>,
+    /// Makes this an application: one that the program has registered.
+    #[schemars(with = "Option<String>")]
+    pub application: Option<Named<Applications>>,
     /// The blocks of an application's kernels.
     pub kernel: KernelParams,
     /// Memory on each GPU in which an application keeps data from the drives: the cache of GPU threads, or a CPU's buffers and tiles. Without it nothing is kept, and any batch fits.
@@ -136,7 +140,7 @@ impl WorkloadParams {
     }
 
     pub fn is_application(&self) -> bool {
-        self.phases.is_some() || self.graph.is_some() || self.serving.is_some()
+        self.phases.is_some() || self.graph.is_some() || self.serving.is_some() || self.application.is_some()
     }
 
     /// The further streams that this application's phases name, each once. They make no requests of their own.
@@ -207,7 +211,9 @@ impl WorkloadParams {
 
     /// Whether an application could write, as far as can be told without going through it.
     pub fn application_may_write(&self) -> bool {
-        self.serving.is_some() || self.phase.values().any(|phase| phase.write.is_some())
+        self.serving.is_some()
+            || self.application.is_some()
+            || self.phase.values().any(|phase| phase.write.is_some())
     }
 
     /// `table` is `workload` or `stream.NAME`.
@@ -235,6 +241,7 @@ impl WorkloadParams {
             ("phases", self.phases.is_some()),
             ("graph", self.graph.is_some()),
             ("serving", self.serving.is_some()),
+            ("application", self.application.is_some()),
             ("trace", self.trace.is_some()),
         ];
         match kinds.iter().filter(|kind| kind.1).collect::<Vec<_>>()[..] {

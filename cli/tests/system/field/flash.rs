@@ -127,7 +127,7 @@ fn flash_on_loads_is_refused_beside_what_needs_queues() {
         ("arch.preset=bam arch.transport=scale-up", "arch.ordering"),
         ("arch.preset=hbf arch.flash.module=other", "not described"),
         ("arch.preset=hbf arch.flash.block=1MiB", "second map"),
-        ("arch.preset=hbf stream.other.arch.preset=gds", "every stream"),
+        ("arch.preset=hbf stream.other.arch.preset=cxl-pool", "other flash"),
         ("arch.preset=zng arch.flash.window=1KiB", "arch.flash.window"),
     ] {
         assert!(refusal(settings).contains(words), "{settings}: {}", refusal(settings));

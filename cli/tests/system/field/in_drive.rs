@@ -83,7 +83,6 @@ fn only_decoding_is_done_in_the_drives() {
 fn work_in_the_drives_is_refused_where_it_cannot_be_done() {
     for (settings, words) in [
         ("arch.preset=scalacache arch.route=peer", "host memory"),
-        ("arch.preset=scalacache arch.parity.by=firmware", "other work"),
         ("arch.preset=gds arch.in_drive.tflops=1", "user space"),
         ("arch.preset=bam arch.parity.by=host", "CPU threads"),
         ("arch.preset=scalaafa ssd.count=2", "3 drives"),

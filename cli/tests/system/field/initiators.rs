@@ -82,7 +82,7 @@ fn parts_that_cannot_work_together_are_refused_with_the_reason() {
         ("directstorage arch.route=peer", "the `pinned` route"),
         ("spin arch.cache=0B", "page cache"),
         ("gds arch.file_system=gpu", "needs GPU threads"),
-        ("gmt arch.cache=0B", "and a cache"),
+        ("gmt arch.cache=0B", "needs a cache in the GPU"),
     ];
     for (settings, reason) in cases {
         let refusal = refusal(&format!("arch.preset={settings}"));

@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use std::sync::{PoisonError, RwLock};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::de::{Deserialize, Deserializer, Error};
 use serde_json::{Value as Json, json};
 
 static REGISTRY: RwLock<Vec<&'static Registered>> = RwLock::new(Vec::new());
@@ -34,6 +35,8 @@ pub struct Registered {
 /// A place at which extensions plug in.
 pub(crate) trait Seam: Copy + Eq {
     const KEY: &str;
+    /// What one is called.
+    const NOUN: &str;
     type Part: ?Sized + 'static;
 }
 
@@ -44,6 +47,7 @@ macro_rules! seam {
 
         impl $crate::base::extension::Seam for $seam {
             const KEY: &str = $key;
+            const NOUN: &str = stringify!($part);
             type Part = dyn $part;
         }
 
@@ -113,9 +117,19 @@ impl<S: Seam> Named<S> {
     }
 }
 
-/// A seam knows its built-in names from the enum that has them.
+impl<'de, S: Seam> Deserialize<'de> for Named<S> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (name, noun) = (String::deserialize(deserializer)?, S::NOUN.to_lowercase());
+        Self::find(&name)
+            .ok_or_else(|| D::Error::custom(format!("this program has registered no {noun} named `{name}`")))
+    }
+}
+
+/// A seam knows its built-in names from the enum that has them, if it has any.
 pub(crate) trait HasBuiltIns {
-    fn is_built_in(name: &str) -> bool;
+    fn is_built_in(_name: &str) -> bool {
+        false
+    }
 }
 
 /// Makes an enum of built-in choices read a seam's extensions too, as its variant `Extension`.

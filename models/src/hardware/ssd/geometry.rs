@@ -52,7 +52,7 @@ impl Geometry {
         let superblock_units = dies * row_units * bits * u64::from(nand.wordlines);
 
         // With fewer than `least`, all stale data could lie in open superblocks, where GC cannot reach it.
-        let open = 1 + u64::from(ftl.separate_moves);
+        let open = u64::from(ftl.host_streams()) + u64::from(ftl.separate_moves);
         let least = logical_units.div_ceil(superblock_units) + open;
         let asked = (logical_units as f64 * (1.0 + params.spare) / superblock_units as f64).round() as u64;
         let reserve = open + u64::from(ftl.reserve);
@@ -74,7 +74,9 @@ impl Geometry {
 
     pub fn check(&self, params: &SsdParams) -> Result<(), Invalid> {
         // Each write point may hold an unfinished program, and one more must fit for any to finish.
-        let points = 1 + u64::from(params.ftl.separate_moves) + u64::from(self.slc_superblocks > 0);
+        let points = u64::from(params.ftl.host_streams())
+            + u64::from(params.ftl.separate_moves)
+            + u64::from(self.slc_superblocks > 0);
         let program = Bytes(self.program_units * self.unit_bytes);
         let least = Bytes(program.0 * (points + 1));
         if params.buffer < least {

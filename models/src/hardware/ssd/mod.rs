@@ -21,9 +21,9 @@ use gpuiosim_sim_core::{RandomStream, Readings, Time};
 
 pub(crate) use bare::{BareDrive, DriveCall, LbaRange};
 pub(crate) use counters::{notes, write_amplification};
-pub use ftl::{CollectionPolicy, Superblock, register_collection};
+pub use ftl::{CollectionPolicy, Placement, Superblock, register_collection, register_placement};
 pub(crate) use interface::{DriveCommand, HostInterface, Purpose, WrittenRange};
-pub(crate) use offload::{HostCache, OffloadFunction, ParityKeeper, ReduceEngine, Reduction};
+pub(crate) use offload::{HostCache, OffloadFunctions, ParityKeeper, ReduceEngine, Reduction};
 pub(crate) use pages::Pages;
 pub(crate) use params::SsdParams;
 
@@ -60,8 +60,11 @@ impl Drive {
     }
 
     /// The same drive, doing further work for its host.
-    pub fn with(self, function: OffloadFunction) -> Self {
-        Self(DriveKind::Offload(Box::new(Offload::new(function, self))))
+    pub fn with(self, functions: OffloadFunctions) -> Self {
+        match functions {
+            OffloadFunctions { cache: None, parity: None, engine: None } => self,
+            _ => Self(DriveKind::Offload(Box::new(Offload::new(functions, self)))),
+        }
     }
 
     /// Queues work for the firmware's cores, and gives the time at which it ends.
@@ -69,7 +72,7 @@ impl Drive {
         match &mut self.0 {
             DriveKind::Ideal(ideal) => ideal.cores.run(now, cycles),
             DriveKind::Device(device) => device.firmware.book(now, cycles, 0).computed,
-            DriveKind::Offload(_) => unreachable!("a drive has one further function"),
+            DriveKind::Offload(_) => unreachable!("functions are added once"),
         }
     }
 

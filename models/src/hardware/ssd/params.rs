@@ -165,6 +165,7 @@ impl SsdParams {
         let (ideal, nand) = (self.medium == Media::Ideal, self.medium == Media::Nand);
         add(!ideal, &["latency", "rate"], "only the ideal drive has a fixed latency and rate");
         add(!nand, &["state", "rest", "spare", "ftl"], "only NAND flash has an FTL and garbage collection");
+        add(self.ftl.placement.is_none(), &["ftl.streams"], "no policy places the writes");
         add(
             ideal,
             &[

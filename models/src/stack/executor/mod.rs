@@ -1,5 +1,5 @@
-//! Who runs the software, and what a step costs them: CPU threads, warps, and those that need no queue.
+//! Who runs the software, and what a step costs them: CPU threads, warps, and DMA engines.
 
 pub(crate) mod cpu;
+pub(crate) mod engine;
 pub(crate) mod gpu;
-pub(crate) mod memory;

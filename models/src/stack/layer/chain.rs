@@ -42,6 +42,9 @@ pub(crate) struct Site {
     pub launch: Duration,
     pub gpu: Option<usize>,
     pub is_data_on_gpu: bool,
+    /// The caches that its layers use, in `World::line_caches` and `World::drive_caches`.
+    pub line_cache: Option<usize>,
+    pub drive_cache: Option<usize>,
 }
 
 impl Site {
@@ -50,11 +53,12 @@ impl Site {
     }
 }
 
-/// The layer that made a request, and the request in whose place it did.
+/// The layer that made a request, and the request in whose place it did or that waits for it.
 #[derive(Clone, Copy)]
 pub(super) struct Origin {
     pub level: usize,
     pub replaces: Option<RequestId>,
+    pub part_of: Option<RequestId>,
 }
 
 pub(super) struct ChainState {
@@ -157,18 +161,21 @@ impl Chain {
     /// A request leaves `level` upwards.
     fn up(&mut self, level: usize, mut id: RequestId, world: &mut World) {
         let origin = self.state.origins.get(&id).copied();
-        if origin.is_some_and(|origin| origin.level == level) {
+        if let Some(Origin { part_of, .. }) = origin.filter(|origin| origin.level == level) {
             self.state.origins.remove(&id);
-            return world.io.requests.remove(id);
+            let Some(whole) = part_of else { return world.io.requests.remove(id) };
+            world.io.requests[id].parent = Some(whole);
+            return self
+                .state
+                .passed
+                .extend(world.io.requests.join(id).map(|whole| (whole, level as u8, Direction::Up)));
         }
         let Some(level) = level.checked_sub(1) else { return self.finish(id, world) };
         if let Some(original) =
             origin.filter(|origin| origin.level == level).and_then(|origin| origin.replaces)
         {
-            let Request { stages, charged, .. } = world.io.requests[id];
-            (world.io.requests[original].stages, world.io.requests[original].charged) = (stages, charged);
             self.state.origins.remove(&id);
-            world.io.requests.remove(std::mem::replace(&mut id, original));
+            world.io.requests.hand_back(std::mem::replace(&mut id, original), original);
         }
         let mut context = LayerContext { level, state: &mut self.state, world };
         self.layers[level].1.complete(context.io(id), &mut context);

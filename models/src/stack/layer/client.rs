@@ -11,7 +11,6 @@ use rustc_hash::FxHashMap;
 use super::local_cache::LocalCache;
 use crate::base::{Op, QueueId, Request, RequestId, Role, Stage};
 use crate::hardware::host::PAGE_BYTES;
-use crate::stack::Volume;
 use crate::stack::executor::cpu::{AfterStep, Assembler, Code, Context, Label};
 use crate::stack::plan::Plan;
 use crate::stack::transport::pool::{Balance, FileLayout, FileParams, Layout};
@@ -65,11 +64,6 @@ impl Remote {
     pub fn add_metadata_server(&mut self, params: &FileParams, layout: FileLayout, queue: QueueId) {
         let (files, order) = Default::default();
         self.files = Some(OpenFiles { layout, queue, files, order, capacity: params.open_files as usize });
-    }
-
-    /// `cache` is its index in `World::drive_caches`.
-    pub fn add_cache(&mut self, arch: &Plan, cache: usize, drives: Volume) {
-        self.cache = Some(LocalCache { cache, drives, store_room: arch.queues.depth });
     }
 }
 

@@ -1,11 +1,13 @@
 //! The interface of a layer that stands above any executor.
 
+use std::ops::Range;
+
 use gpuiosim_sim_core::{Duration, Meter, Server, Time};
 
 use super::chain::{ChainState, Direction, LayerEvent, Origin};
 use crate::base::extension::Counters;
-use crate::base::{Op, Request, RequestId, Stage};
-use crate::stack::World;
+use crate::base::{Leg, Op, Request, RequestId, Stage};
+use crate::stack::{Event, InitiatorEvent, World};
 
 /// One thing that is done to requests on their way between an application and its executor, be that CPU threads,
 /// GPU threads or an engine.
@@ -42,7 +44,7 @@ pub trait Layer {
 #[derive(Debug)]
 #[must_use = "a request that is not passed on never completes"]
 pub struct LayerIo {
-    id: RequestId,
+    pub(super) id: RequestId,
     /// What it does.
     pub op: Op,
     /// Its first byte. To change that, use [`LayerContext::submit_as`].
@@ -94,7 +96,9 @@ impl LayerContext<'_> {
         self.check(offset, bytes);
         let requests = &mut self.world.io.requests;
         let stand_in = requests.insert(Request { offset, bytes, ..requests[io.id].clone() });
-        self.state.origins.insert(stand_in, Origin { level: self.level, replaces: Some(io.id) });
+        self.state
+            .origins
+            .insert(stand_in, Origin { level: self.level, replaces: Some(io.id), part_of: None });
         self.pass(stand_in, Direction::Down, Stage::Submit);
     }
 
@@ -114,7 +118,7 @@ impl LayerContext<'_> {
         let request = Request::new(op, offset, bytes, self.state.site.source, self.now());
         let id = self.world.io.requests.insert(request);
         self.world.io.requests[id].address = id.buffer(bytes);
-        self.state.origins.insert(id, Origin { level: self.level, replaces: None });
+        self.state.origins.insert(id, Origin { level: self.level, replaces: None, part_of: None });
         self.io(id)
     }
 
@@ -155,6 +159,40 @@ impl LayerContext<'_> {
         let (_, server) =
             self.state.servers.entry((self.level, meter.name)).or_insert((meter, Server::default()));
         self.world.io.requests[io.id].charge(Stage::Cache, server.serve(start, time));
+    }
+
+    /// Makes a part that `whole` will wait for, once it has [joined](Self::join).
+    pub(super) fn part(&mut self, whole: RequestId, op: Op, bytes: Range<u64>, leg: Leg) -> LayerIo {
+        let requests = &mut self.world.io.requests;
+        let id = requests.stand_in(whole);
+        requests[whole].pending += 1;
+        let part = &mut requests[id];
+        (part.op, part.offset, part.bytes, part.leg) = (op, bytes.start, bytes.end - bytes.start, leg);
+        self.state.origins.insert(id, Origin { level: self.level, replaces: None, part_of: Some(whole) });
+        self.io(id)
+    }
+
+    /// A request will wait for one more thing, until that calls [`Self::release`].
+    pub(super) fn depend(&mut self, id: RequestId) {
+        self.world.io.requests[id].pending += 1;
+    }
+
+    /// Passes a request up, once its parts and all that it depends on have ended.
+    pub(super) fn join(&mut self, io: LayerIo) {
+        match self.world.io.requests[io.id].pending {
+            0 => self.complete(io),
+            _ => self.state.held[self.level] -= 1,
+        }
+    }
+
+    /// Ends one wait of a request. It may be another stream's, under the same plan.
+    pub(super) fn release(&mut self, id: RequestId) {
+        self.world.io.requests[id].pending -= 1;
+        if let Request { pending: 0, initiator, .. } = self.world.io.requests[id] {
+            let (time, level) = (self.free_at(id, Stage::Cache), self.level as u8);
+            let passed = InitiatorEvent::Layer(LayerEvent::Passed { id, level, direction: Direction::Up });
+            self.world.io.agenda.at(time, Event::Initiator(initiator, passed));
+        }
     }
 
     fn check(&self, offset: u64, bytes: u64) -> (u64, u64) {

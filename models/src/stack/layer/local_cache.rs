@@ -1,6 +1,7 @@
 //! A node's own drives as a cache in front of the pool, in the manner of Linux's FS-Cache.
 //!
-//! A miss fetches whole lines into host memory. The reader goes on from there, while they are written to the drives
+//! A miss fetches whole lines, into host memory under CPU threads and into its own buffer under GPU threads.
+//! The reader goes on from there, while they are written to the drives
 //! behind it. Writes go through to the pool, and the lines that they cover are kept in the same way. Lines lie on the
 //! drives as in a sparse file. The caches of different nodes are not coherent.
 
@@ -8,9 +9,10 @@ use std::ops::Range;
 
 use gpuiosim_sim_core::{Cycles, Duration};
 
-use crate::base::{Op, Request, Stage};
+use super::interface::{Layer, LayerContext, LayerIo, WorkCost};
+use crate::base::{Leg, Op, Request, Stage};
 use crate::stack::Volume;
-use crate::stack::cache::Line;
+use crate::stack::cache::{DriveCache, Line};
 use crate::stack::executor::cpu::{AfterStep, Assembler, Code, Context, Label, Step};
 use crate::stack::plan::Plan;
 
@@ -75,12 +77,12 @@ impl LocalCache {
                 self.look_up(touched, hit, miss, cpu)
             }
             LocalCacheStep::Issue { build } => {
-                let (stripe, mut done) = (self.drives.stripe, 0);
+                let mut done = 0;
                 loop {
-                    let piece = stripe.piece(op, (offset + done) % stripe.capacity, bytes - done, 0);
+                    let piece = self.drives.stripe.wrapped_piece(op, offset, bytes, done);
                     cpu.issue(self.drives, piece);
                     let Some(next) = piece.next else { return AfterStep::Leave };
-                    done += next;
+                    done = next;
                     cpu.occupy(build);
                 }
             }
@@ -121,5 +123,66 @@ impl LocalCache {
             }
         }
         cpu.join()
+    }
+}
+
+/// The same cache, above GPU threads.
+pub(crate) struct LocalCacheOfWarps {
+    pub store_room: u32,
+}
+
+/// A hash, a load of the line's record, and a test.
+const WARP_LOOKUP: WorkCost = WorkCost { cpu_cycles: 0, gpu_instructions: 50 };
+
+fn cache<'a>(stack: &'a mut LayerContext) -> &'a mut DriveCache {
+    &mut stack.world.drive_caches[stack.state.site.drive_cache.expect("the plan has a cache on drives")]
+}
+
+impl Layer for LocalCacheOfWarps {
+    fn submit(&mut self, io: LayerIo, stack: &mut LayerContext) {
+        stack.spend(&io, WARP_LOOKUP);
+        if io.op != Op::Read {
+            return stack.submit(io);
+        }
+        let capacity = stack.capacity();
+        for (state, run) in cache(stack).look_up(io.offset..io.offset + io.bytes, capacity) {
+            match state {
+                Line::Present | Line::Absent => {
+                    let leg = if state == Line::Present { Leg::Cache } else { Leg::Whole };
+                    let part = stack.part(io.id, Op::Read, run.clone(), leg);
+                    if state == Line::Absent {
+                        cache(stack).set(run, Line::Fetching(part.id));
+                    }
+                    stack.submit(part);
+                }
+                Line::Storing => {}
+                Line::Fetching(fetch) => {
+                    cache(stack).misses.wait_for(fetch, io.id);
+                    stack.depend(io.id);
+                }
+            }
+        }
+        stack.join(io);
+    }
+
+    fn complete(&mut self, io: LayerIo, stack: &mut LayerContext) {
+        let (bytes, leg) = (io.offset..io.offset + io.bytes, stack.world.io.requests[io.id].leg);
+        if (leg, io.op) == (Leg::Cache, Op::Write) {
+            self.store_room += 1;
+            cache(stack).stored(bytes);
+        } else if leg == Leg::Whole && io.op != Op::Flush {
+            if let Some(kept) = cache(stack).keep(io.op, bytes, self.store_room > 0) {
+                self.store_room -= 1;
+                let store = stack.request(Op::Write, kept.start, kept.end.min(stack.capacity()) - kept.start);
+                stack.world.io.requests[store.id].leg = Leg::Cache;
+                stack.submit(store);
+            }
+            cache(stack).misses.end(io.id).into_iter().for_each(|reader| stack.release(reader));
+        }
+        stack.complete(io);
+    }
+
+    fn own_requests(&self) -> u32 {
+        self.store_room
     }
 }

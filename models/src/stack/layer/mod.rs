@@ -13,3 +13,4 @@ pub(crate) mod local_cache;
 pub(crate) mod piped;
 pub(crate) mod split;
 pub(crate) mod striping;
+pub(crate) mod tiered;

@@ -213,23 +213,4 @@ seam! {
     register_layer, LayerSeam, "arch.layers", Layer
 }
 
-impl HasBuiltIns for LayerSeam {
-    fn is_built_in(_: &str) -> bool {
-        false
-    }
-}
-
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-#[schemars(with = "String", inline)]
-pub(crate) struct LayerName(pub Named<LayerSeam>);
-
-impl TryFrom<String> for LayerName {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        Named::find(&name)
-            .map(Self)
-            .ok_or_else(|| format!("this program has registered no layer named `{name}`"))
-    }
-}
+impl HasBuiltIns for LayerSeam {}

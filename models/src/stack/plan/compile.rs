@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use gpuiosim_sim_core::Bytes;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use super::choices::{DataRoute, FileSystem, InitiatorKind, Protocol, Stack, TransportKind};
@@ -103,20 +104,25 @@ impl ArchParams {
 
     fn layers(&self, executor: Executor, transport: &Transport) -> Layers {
         let in_kernel = matches!(executor, Executor::Cpu(threads) if threads.stack != Stack::Spdk);
-        let has_lines =
-            matches!(executor, Executor::Gpu(_)) && !matches!(transport, Transport::Memory | Transport::Rdma);
         let capacity = self.cache.filter(|capacity| capacity.0 > 0);
+        // Where `arch.cache` is another cache's, only a tier gives the GPU one.
+        let (has_lines, lines) = match (executor, transport) {
+            (Executor::Gpu(_), _) if self.local_cache && capacity.is_some() => (true, Some(Bytes(0))),
+            (Executor::Gpu(_), Transport::Memory | Transport::Rdma) => (capacity.is_some(), self.cache),
+            (Executor::Gpu(_), _) => (true, self.cache),
+            _ => (self.tier.is_some(), None),
+        };
         let on_gpu = |is_whole| FileMapping::Gpu { metadata: self.metadata, is_whole };
         let in_drive = self.in_drive;
         Layers {
-            extensions: self.layers.iter().flatten().map(|name| name.0).collect(),
+            extensions: self.layers.clone().unwrap_or_default(),
             helper_threads: Some(self.threads).filter(|_| {
                 self.route == DataRoute::Host
                     && !matches!(executor, Executor::Cpu(_))
                     && self.layers.iter().flatten().count() > 0
             }),
             gpu_cache: has_lines.then_some(GpuCacheLayer {
-                capacity: self.cache,
+                capacity: lines,
                 line: self.line,
                 eviction: self.eviction,
                 tier: self.tier,

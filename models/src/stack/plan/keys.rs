@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::choices::*;
 use crate::base::cache::EvictionKind;
+use crate::base::extension::Named;
 use crate::stack::ParityParams;
 use crate::stack::cache::tier::TierParams;
 use crate::stack::layer::codec::CompressionParams;
@@ -52,7 +53,8 @@ pub(super) struct ArchParams {
     /// Data is compressed on the drives, and the GPU's SMs expand it.
     pub compression: Option<CompressionParams>,
     /// Layers that the program has registered, which requests pass in this order before all others.
-    pub layers: Option<Vec<LayerName>>,
+    #[schemars(with = "Option<Vec<String>>")]
+    pub layers: Option<Vec<Named<LayerSeam>>>,
     /// Whether every drive holds all the data, in place of a stripe of it. Reads then take the drives in turn, and a write goes to each.
     pub replicated: bool,
     /// Kernels of an application whose data may be loaded or stored while another runs: 1 is double buffering. With 0, GPU threads do their I/O inside the kernel.

@@ -7,10 +7,13 @@ use super::{
     Transport, WarpQueues,
 };
 use crate::base::extension::Extensions;
+use crate::hardware::host::HostParams;
 use crate::stack::cache::tier::TierParams;
 use crate::stack::layer::codec::Codec;
 use crate::stack::layer::cufile::CUFILE_ALIGNMENT;
 use crate::stack::layer::interface::Layer;
+use crate::stack::layer::local_cache::LocalCacheOfWarps;
+use crate::stack::layer::tiered::Tiered;
 use crate::stack::transport::flash::FlashParams;
 use crate::stack::transport::pool::{FileParams, ObjectParams, Wire};
 use crate::stack::transport::proxy::{RelayParams, ServerKind};
@@ -86,13 +89,7 @@ impl Plan {
     /// The plan of a proxy's cores, if cores run its queues. They put the data where the queues say, and do no more.
     pub fn of_proxy(&self) -> Option<Self> {
         let executor = Executor::Cpu(CpuThreads { stack: Stack::Spdk, count: 1, polls: true });
-        let layers = || Layers { drive_cache: None, ..self.layers.clone() };
-        self.has_proxy_cores().then(|| Self {
-            executor,
-            route: DataRoute::Host,
-            layers: layers(),
-            ..self.clone()
-        })
+        self.has_proxy_cores().then(|| Self { executor, route: DataRoute::Host, ..self.clone() })
     }
 
     pub fn has_proxy_cores(&self) -> bool {
@@ -167,17 +164,27 @@ impl Plan {
     }
 
     /// New instances of the layers that stand above its executor, from the application's end.
-    pub fn chain(&self, keys: &Extensions) -> Vec<(&'static str, Box<dyn Layer>)> {
-        let extensions = self.layers.extensions.iter().map(|&layer| (layer.0, keys.build(layer)));
-        let codec = self.layers.compression.filter(|_| !self.is_piped());
-        let codec =
-            codec.map(|params| Box::new(Codec { params, alignment: self.alignment() }) as Box<dyn Layer>);
-        extensions.chain(codec.map(|codec| ("compression", codec))).collect()
+    pub fn chain(&self, keys: &Extensions, host: &HostParams) -> Vec<(&'static str, Box<dyn Layer>)> {
+        let mut chain: Vec<_> =
+            self.layers.extensions.iter().map(|&layer| (layer.0, keys.build(layer))).collect();
+        if let Some(params) = self.layers.compression.filter(|_| !self.is_piped()) {
+            chain.push(("compression", Box::new(Codec { params, alignment: self.alignment() })));
+        }
+        if self.is_on_cpu() && self.host_tier().is_some() {
+            chain.push(("tier", Box::new(Tiered { lookup: host.page_lookup.0, ..Tiered::default() })));
+        }
+        if self.is_on_gpu() && self.has_drive_cache() {
+            chain.push(("local_cache", Box::new(LocalCacheOfWarps { store_room: self.queues.depth })));
+        }
+        chain
     }
 
     /// Whether an application's small requests can be gathered in host memory, and copied together.
     pub fn can_gather(&self) -> bool {
-        !self.is_piped() && self.layers.compression.is_none() && self.layers.extensions.is_empty()
+        !self.is_piped()
+            && self.layers.compression.is_none()
+            && self.host_tier().is_none()
+            && self.layers.extensions.is_empty()
     }
 
     pub fn has_files_in_firmware(&self) -> bool {

@@ -81,8 +81,6 @@ impl Plan {
         let keys = &self.keys;
         let (has_cache, has_engine) = (keys.in_drive.cache.0 > 0, keys.in_drive.tflops.is_some());
         let key = if has_cache { "in_drive.cache" } else { "in_drive.tflops" };
-        let functions =
-            u8::from(has_cache) + u8::from(has_engine) + u8::from(keys.parity.by == Parity::Firmware);
         first_conflict(&[
             (
                 (has_cache || has_engine) && self.uses_kernel(),
@@ -121,13 +119,6 @@ impl Plan {
                 key,
                 "gives results, where a cache, a codec or a layer needs the data",
                 "unset one of them",
-            ),
-            (
-                functions > 1,
-                NotBuilt,
-                key,
-                "cannot be had beside other work in the drives",
-                "keep one of a cache, an engine and parity in firmware",
             ),
         ])
     }
@@ -205,11 +196,27 @@ impl Plan {
                 "use `none`, or `host` with CPU threads",
             ),
             (
-                keys.tier.is_some() && (!on_gpu || keys.cache == Some(Bytes(0))),
+                keys.tier.is_some() && (!moves_data || keys.route == DataRoute::Host),
+                Contradiction,
+                "tier",
+                "stands between drives and a GPU, and this architecture lacks one of them",
+                "unset it",
+            ),
+            (
+                keys.tier.is_some()
+                    && on_gpu
+                    && self.layers.gpu_cache.is_some_and(|cache| cache.capacity == Some(Bytes(0))),
+                Contradiction,
+                "tier",
+                "needs a cache in the GPU",
+                "unset it, or give `arch.cache` to the GPU",
+            ),
+            (
+                keys.tier.is_some() && !on_gpu && self.outer_cache().is_some(),
                 NotBuilt,
                 "tier",
-                "needs GPU threads with drives and a cache",
-                "unset it, or set `arch.initiator` and `arch.cache`",
+                "cannot be had beside another cache of CPU threads",
+                "set `arch.cache` to 0B: `arch.tier.gpu_cache` sizes the GPU's",
             ),
         ])
     }
@@ -220,11 +227,11 @@ impl Plan {
         let (has_servers, has_cache) = (self.has_servers(), self.has_drive_cache());
         first_conflict(&[
             (
-                has_servers && !on_cpu,
+                has_servers && !on_cpu && !self.has_proxy_cores(),
                 NotBuilt,
                 "transport",
-                "has a client that only CPU threads run",
-                "use `nvme-of`",
+                "has a client that only cores run",
+                "use `nvme-of`, or post to the cores of `arch.relay`",
             ),
             (
                 self.uses_tcp() && !on_cpu,
@@ -241,7 +248,7 @@ impl Plan {
                 "use `pinned`",
             ),
             (
-                keys.transport == TransportKind::Files && !self.uses_kernel(),
+                keys.transport == TransportKind::Files && on_cpu && !self.uses_kernel(),
                 NotBuilt,
                 "stack",
                 "is `spdk`, but the file system's client is in the kernel",
@@ -268,9 +275,15 @@ impl Plan {
                 "has no pool to stand in front of",
                 "set `arch.transport` to `nvme-of`, `files` or `objects`",
             ),
-            (has_cache && !on_cpu, NotBuilt, "local_cache", "needs CPU threads", "set it to false"),
             (
-                has_cache && is_peer,
+                has_cache && self.proxy().is_some(),
+                NotBuilt,
+                "local_cache",
+                "cannot be had behind a relay",
+                "set it to false",
+            ),
+            (
+                has_cache && on_cpu && is_peer,
                 NotBuilt,
                 "route",
                 "is `peer`, but the local drives are filled from host memory",
@@ -293,11 +306,16 @@ impl Plan {
         let (has_cache, is_shared) =
             (keys.cache.unwrap_or_default().0 > 0, keys.protocol == Protocol::Shared);
         let to_host = on_gpu && keys.route == DataRoute::Host;
-        let needs_gpu_memory =
-            has_cache || keys.tier.is_some() || matches!(self.layers.files, FileMapping::Gpu { .. });
+        let needs_gpu_memory = has_cache && !keys.local_cache
+            || keys.tier.is_some()
+            || matches!(self.layers.files, FileMapping::Gpu { .. });
         first_conflict(&[
             (
-                on_gpu && keys.protocol == Protocol::Posted && !is_memory && !self.sends_blocks(),
+                on_gpu
+                    && keys.protocol == Protocol::Posted
+                    && !is_memory
+                    && !self.sends_blocks()
+                    && !self.has_servers(),
                 NotBuilt,
                 "transport",
                 "has no drives for a relay to serve",
@@ -373,7 +391,13 @@ impl Plan {
                 "is out of reach of GPU threads",
                 "use `none`, `gpu-maps`, `gpu` or `firmware`",
             ),
-            (has_cache && !self.has_drives(), NotBuilt, "cache", "needs drives", "set it to 0B"),
+            (
+                has_cache && !self.has_drives() && !self.is_zero_copy(),
+                NotBuilt,
+                "cache",
+                "needs drives, or GPU threads that load from host memory",
+                "set it to 0B",
+            ),
             (
                 self.has_page_cache()
                     && keys.route == DataRoute::Peer

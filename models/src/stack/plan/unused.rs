@@ -100,11 +100,15 @@ impl Plan {
     }
 
     fn unused_by_layers(&self) -> Vec<Unused> {
-        let keys = &self.keys;
+        let (keys, on_gpu) = (&self.keys, self.is_on_gpu());
         let rules: &[(bool, &[&str], &'static str)] = &[
             (!matches!(self.layers.files, FileMapping::Gpu { .. }), &["metadata"], "no files are on the GPU"),
             (keys.file_system == FileSystem::GpuMaps, &["metadata.dirty"], "the files' maps never change"),
-            (keys.tier.is_some() && keys.cache.is_some(), &["tier.gpu_cache"], "`arch.cache` is set"),
+            (
+                on_gpu && keys.tier.is_some() && keys.cache.is_some(),
+                &["tier.gpu_cache"],
+                "`arch.cache` is set",
+            ),
         ];
         let relay = self.server().map(|_| keys.relay.unused()).unwrap_or_default();
         [Unused::by_rules("arch", rules), relay].concat()

@@ -178,7 +178,7 @@ impl ExtensionQueues {
         gpu: &GpuParams,
     ) -> Self {
         let state =
-            State { step: Clock::new(gpu.clock).time(step), heard: vec![0; warps.spec.volume.queue_count()] };
+            State { step: Clock::new(gpu.clock).time(step), heard: vec![0; warps.spec.queue_count()] };
         Self { name, protocol, state, commands: Vec::new() }
     }
 }
@@ -216,10 +216,6 @@ impl super::WarpProtocol for ExtensionQueues {
     fn handle(&mut self, event: GpuEvent, gpu: &mut WarpContext) {
         let GpuEvent::Woken(token) = event else { unreachable!("an extension has one event") };
         self.protocol.wake(token, &mut Gpu { gpu: gpu.reborrow(), state: &mut self.state });
-    }
-
-    fn queues_used(&self, warps: &Warps) -> u32 {
-        warps.spec.volume.queues_per_drive
     }
 
     fn read_meters(&self, _now: Time, readings: &mut Readings) {

@@ -7,14 +7,6 @@ use crate::stack::transport::flash::FlashEvent;
 pub(crate) struct LoadsAndStores;
 
 impl WarpProtocol for LoadsAndStores {
-    fn queue_choice(&self, _warp: u32, _sm: u32) -> u32 {
-        0
-    }
-
-    fn polled_sectors(&self, _lanes: u32, _drives: u32) -> u32 {
-        0
-    }
-
     fn issue(&mut self, warp: u32, gpu: &mut WarpContext) {
         let (index, sm) = (gpu.warps.spec.gpu as u16, gpu.warps.sm(warp) as u16);
         for &command in gpu.warps.commands(warp) {
@@ -27,7 +19,7 @@ impl WarpProtocol for LoadsAndStores {
         gpu.lane_done(gpu.io.requests[command].worker, gpu.io.requests[command].charged);
     }
 
-    fn queues_used(&self, _warps: &Warps) -> u32 {
+    fn queues_used(&self, _: &Warps) -> u32 {
         0
     }
 }

@@ -7,13 +7,12 @@ use gpuiosim_sim_core::Time;
 
 use super::graph::{Graph, GraphParams, kronecker};
 use super::{Access, AppStep, Application, Next};
-use crate::hardware::gpu::{KernelParams, Work};
+use crate::hardware::gpu::Work;
 use crate::workload::figures::JobStats;
 use crate::workload::trace::{TraceError, Traces};
 
 pub(super) struct Bfs {
     params: GraphParams,
-    kernel: KernelParams,
     graph: Graph,
     is_visited: Vec<bool>,
     /// The vertices of this level, in order, and those found for the next.
@@ -29,7 +28,6 @@ pub(super) struct Bfs {
 impl Bfs {
     pub fn new(
         params: &GraphParams,
-        kernel: KernelParams,
         ranks: usize,
         seed: u64,
         traces: &dyn Traces,
@@ -66,7 +64,6 @@ impl Bfs {
         is_visited[root as usize] = true;
         Ok(Self {
             params: params.clone(),
-            kernel,
             graph,
             is_visited,
             frontier: vec![root as u32],
@@ -99,7 +96,7 @@ impl Bfs {
             hbm_bytes: (edges * self.params.edge_hbm_bytes.0) as f64,
             ..Work::default()
         };
-        let mut step = AppStep { reads, ..AppStep::new(self.kernel, work) };
+        let mut step = AppStep { reads, work, ..AppStep::default() };
         step.tile(0..self.extent(), self.params.tile.0);
         step
     }
@@ -178,8 +175,7 @@ mod tests {
         assert!(visited.len() > 100 && visited.len() < neighbours.len());
 
         for ranks in [1, 3] {
-            let kernel = KernelParams { threads: 32, registers: 32, shared_memory: Bytes(0) };
-            let (mut bfs, mut read) = (Bfs::new(&params, kernel, ranks, 7, &NoTraces).unwrap(), 0);
+            let (mut bfs, mut read) = (Bfs::new(&params, ranks, 7, &NoTraces).unwrap(), 0);
             for rank in (0..ranks).cycle() {
                 match bfs.next(rank, Time::ZERO) {
                     Next::Step(step) => {

@@ -35,6 +35,7 @@ pub(crate) fn demands(params: &WorkloadParams, ranks: usize, tiled: bool) -> Vec
     match (&params.graph, &params.serving) {
         (Some(graph), _) => graph.demand(ranks).into_iter().collect(),
         (_, Some(serving)) => serving.demands(ranks).into(),
+        _ if params.application.is_some() => Vec::new(),
         _ => phases::demands(params, tiled),
     }
 }

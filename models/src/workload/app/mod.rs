@@ -20,6 +20,7 @@ pub(crate) use serving::ServingParams;
 
 use super::figures::JobStats;
 use super::{TraceError, TraceRecord, Traces, WorkloadParams};
+use crate::base::extension::{Extensions, HasBuiltIns, seam};
 use crate::base::{Invalid, Op};
 use crate::hardware::gpu::{KernelParams, Work};
 
@@ -35,36 +36,51 @@ pub(crate) struct Access {
 
 impl Access {
     pub fn end(self) -> u64 {
-        self.offset + self.bytes
+        self.offset.saturating_add(self.bytes)
     }
 }
 
-/// One kernel, with what it reads and writes.
-#[derive(Clone, Debug)]
-pub(crate) struct AppStep {
-    pub reads: Vec<Access>,
+/// One kernel, with what it reads and writes: `AppStep::default().reading(0, 4096).computing(1e9, 0.0)`.
+#[derive(Clone, Debug, Default)]
+pub struct AppStep {
+    pub(crate) reads: Vec<Access>,
     /// If only the kernel can tell what it reads: the tiles that hold it, each once. A CPU has to load them whole.
-    pub tiles: Option<Vec<Access>>,
+    pub(crate) tiles: Option<Vec<Access>>,
     /// Whether `workload.reduction` covers its reads.
-    pub is_reducible: bool,
-    pub work: Work,
-    pub kernel: KernelParams,
-    pub writes: Vec<Access>,
+    pub(crate) is_reducible: bool,
+    pub(crate) work: Work,
+    /// Its blocks, if they are not those of `workload.kernel`.
+    pub(crate) kernel: Option<KernelParams>,
+    pub(crate) writes: Vec<Access>,
     /// Whose architecture moves its data: 0 is the application's own, and the rest are the streams that its phases name, in order.
-    pub path: usize,
+    pub(crate) path: usize,
 }
 
 impl AppStep {
-    fn new(kernel: KernelParams, work: Work) -> Self {
-        Self {
-            reads: Vec::new(),
-            tiles: None,
-            is_reducible: false,
-            work,
-            kernel,
-            writes: Vec::new(),
-            path: 0,
-        }
+    /// The same, which also reads these bytes before it computes.
+    #[must_use]
+    pub fn reading(mut self, offset: u64, bytes: u64) -> Self {
+        self.reads.extend((bytes > 0).then_some(Access { offset, bytes }));
+        self
+    }
+
+    /// The same, which also writes these bytes afterwards.
+    #[must_use]
+    pub fn writing(mut self, offset: u64, bytes: u64) -> Self {
+        self.writes.extend((bytes > 0).then_some(Access { offset, bytes }));
+        self
+    }
+
+    /// The same, with so many operations of the matrix units and bytes of GPU memory. The longer of the two counts.
+    #[must_use]
+    pub fn computing(self, flops: f64, hbm_bytes: f64) -> Self {
+        Self { work: Work { flops, hbm_bytes, ..self.work }, ..self }
+    }
+
+    /// The same, which also computes for this long on a GPU that does nothing else.
+    #[must_use]
+    pub fn taking(self, time: Duration) -> Self {
+        Self { work: Work { time, ..self.work }, ..self }
     }
 
     /// Cuts `data` into tiles of `size`, and keeps those that the reads touch.
@@ -82,9 +98,12 @@ impl AppStep {
 
 /// What a rank does next.
 #[derive(Clone, Debug)]
-pub(crate) enum Next {
+#[non_exhaustive]
+pub enum Next {
+    /// Runs a kernel.
     Step(AppStep),
     /// Sends so many bytes to the first rank.
+    #[doc(hidden)]
     Send(u64),
     /// Waits until what it has written is on the media.
     Flush,
@@ -92,12 +111,21 @@ pub(crate) enum Next {
     Barrier,
     /// Has nothing to do before this time.
     Until(Time),
+    /// Has ended. What it has written is flushed first.
     Done,
 }
 
-pub(crate) trait Application {
+/// A program whose compute and I/O depend on each other. Each GPU runs one rank of it, under whatever architecture.
+///
+/// It is also gone through once before the run, on another instance, if a drive or a cache must know its accesses.
+pub trait Application {
+    /// Called once, before anything else, with the number of ranks and the config's seed.
+    fn start(&mut self, _ranks: usize, _seed: u64) {}
+
     /// Whether a rank's next item is a step whose reads do not depend on the kernels before it.
-    fn knows_next(&self, rank: usize) -> bool;
+    fn knows_next(&self, _rank: usize) -> bool {
+        false
+    }
 
     /// Unless it [knows](Self::knows_next) the item, this is called once the rank's earlier kernels have ended.
     fn next(&mut self, rank: usize, now: Time) -> Next;
@@ -105,20 +133,33 @@ pub(crate) trait Application {
     /// The end of its data in the striped space.
     fn extent(&self) -> u64;
 
-    /// Fills in its own units of work, and whatever else it measures.
+    /// Fills in its `items` and their `unit`, and whatever else it measures.
     fn report(&self, job: &mut JobStats);
 }
+
+seam! {
+    /// Adds a name for `workload.application`. A run has one instance, for all its ranks.
+    register_application, Applications, "workload.application", Application
+}
+
+impl HasBuiltIns for Applications {}
 
 /// The application that `params` describe, for ranks that each use the volume with this number.
 pub(crate) fn application(
     params: &WorkloadParams,
+    extensions: &Extensions,
     volumes: &[usize],
     seed: u64,
     traces: &dyn Traces,
 ) -> Result<Box<dyn Application>, TraceError> {
+    if let Some(name) = params.application {
+        let mut application = extensions.build(name);
+        application.start(volumes.len(), seed);
+        return Ok(application);
+    }
     Ok(match (&params.graph, &params.serving) {
-        (Some(graph), _) => Box::new(bfs::Bfs::new(graph, params.kernel, volumes.len(), seed, traces)?),
-        (_, Some(serving)) => Box::new(serving::Serving::new(serving, params.kernel, volumes, seed)),
+        (Some(graph), _) => Box::new(bfs::Bfs::new(graph, volumes.len(), seed, traces)?),
+        (_, Some(serving)) => Box::new(serving::Serving::new(serving, volumes, seed)),
         _ => Box::new(phases::Phases::new(params, volumes.len(), seed)),
     })
 }
@@ -129,6 +170,7 @@ pub(crate) fn check_application(params: &WorkloadParams, ranks: usize) -> Result
     match (&params.graph, &params.serving) {
         (Some(graph), _) => graph.check(),
         (_, Some(serving)) => serving.check(),
+        _ if params.application.is_some() => Ok(()),
         _ => phases::check(params, ranks),
     }
 }

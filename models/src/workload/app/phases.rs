@@ -315,7 +315,9 @@ impl Phases {
             if is_due {
                 let step = AppStep {
                     path: self.paths[number],
-                    ..AppStep::new(phase.kernel(self.params.kernel), phase.work())
+                    kernel: Some(phase.kernel(self.params.kernel)),
+                    work: phase.work(),
+                    ..AppStep::default()
                 };
                 rank.plan_step(step, phase, number, (index, ranks));
             }
@@ -352,7 +354,7 @@ impl Rank {
         let is_known = phase.known_ahead != Some(false);
         match writes {
             Some(walk) if phase.aggregates() && ranks > 1 => {
-                let mut all = AppStep { path: step.path, ..AppStep::new(step.kernel, Work::default()) };
+                let mut all = AppStep { path: step.path, kernel: step.kernel, ..AppStep::default() };
                 let items = if rank == 0 {
                     all.writes = walk.take(walk.count * ranks, self.step, &mut self.random);
                     [Next::Barrier, Next::Step(all)]

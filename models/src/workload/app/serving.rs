@@ -17,7 +17,7 @@ use serde::Deserialize;
 use super::demand::{AppDemand, StepSize};
 use super::{Access, AppStep, Application, Next};
 use crate::base::Invalid;
-use crate::hardware::gpu::{KernelParams, Work};
+use crate::hardware::gpu::Work;
 use crate::workload::figures::JobStats;
 use crate::workload::tally::latency;
 
@@ -189,7 +189,6 @@ struct Rank {
 
 pub(super) struct Serving {
     params: ServingParams,
-    kernel: KernelParams,
     ranks: Vec<Rank>,
     /// Prefixes on the drives, each with its volume.
     stored: FxHashSet<(usize, u32)>,
@@ -200,7 +199,7 @@ pub(super) struct Serving {
 }
 
 impl Serving {
-    pub fn new(params: &ServingParams, kernel: KernelParams, volumes: &[usize], seed: u64) -> Self {
+    pub fn new(params: &ServingParams, volumes: &[usize], seed: u64) -> Self {
         let mut ranks: Vec<_> = volumes.iter().map(|&volume| Rank { volume, ..Rank::default() }).collect();
         let (mut random, mut last) = (random_stream(seed, "application.prompts"), Time::ZERO);
         for number in 0..params.prompts {
@@ -209,7 +208,7 @@ impl Serving {
             last += Duration::from_secs(random.sample::<f64, _>(Exp1) / params.rate.0);
         }
         let (stored, reused, first_tokens, further_tokens) = Default::default();
-        Self { params: *params, kernel, ranks, stored, random, reused, first_tokens, further_tokens }
+        Self { params: *params, ranks, stored, random, reused, first_tokens, further_tokens }
     }
 
     fn emit_tokens(&mut self, rank: usize, now: Time) {
@@ -234,7 +233,7 @@ impl Serving {
             params.layers,
         );
         for layer in 0..params.layers {
-            let mut step = AppStep::new(self.kernel, work);
+            let mut step = AppStep { work, ..AppStep::default() };
             let shared = if is_stored { &mut step.reads } else { &mut step.writes };
             shared.extend((0..prefix.blocks).map(|block| prefix.access(layer, block)));
             step.writes.extend((0..params.prompt_blocks()).map(|block| own.access(layer, block)));
@@ -252,7 +251,7 @@ impl Serving {
         let context =
             |prompt: &Prompt| u64::from(params.prefix_tokens + params.prompt_tokens + prompt.tokens);
         let work = params.pass(rank.running.len() as u32, rank.running.iter().map(context).sum(), 1);
-        let mut step = AppStep { is_reducible: true, ..AppStep::new(self.kernel, work) };
+        let mut step = AppStep { is_reducible: true, work, ..AppStep::default() };
         for prompt in &rank.running {
             let (prefix, own) = (params.prefix(prompt.prefix), params.own(prompt.number));
             let blocks = prefix.blocks + params.prompt_blocks();

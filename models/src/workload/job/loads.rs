@@ -206,7 +206,7 @@ impl Loader {
         parts
     }
 
-    pub(super) fn plan(&mut self, step: AppStep) -> Vec<Load> {
+    pub(super) fn plan(&mut self, step: AppStep, usual: KernelParams) -> Vec<Load> {
         let AppStep { mut work, kernel, path, .. } = step;
         let result = self.result.filter(|_| step.is_reducible);
         // The kernel need not go through what the drives have.
@@ -217,7 +217,7 @@ impl Loader {
             result,
             own_reads: Vec::new(),
             work,
-            kernel,
+            kernel: kernel.unwrap_or(usual),
             own_writes: Vec::new(),
             after: LoadTransfer::default(),
             path,
@@ -261,18 +261,19 @@ mod tests {
 
     use super::*;
 
+    const KERNEL: KernelParams = KernelParams { threads: 32, registers: 32, shared_memory: Bytes(0) };
+
     fn accesses(list: &[(u64, u64)]) -> Vec<Access> {
         list.iter().map(|&(offset, bytes)| Access { offset, bytes }).collect()
     }
 
     fn step(reads: &[(u64, u64)], tiles: Option<&[(u64, u64)]>) -> AppStep {
-        let kernel = KernelParams { threads: 32, registers: 32, shared_memory: Bytes(0) };
         AppStep {
             reads: accesses(reads),
             tiles: tiles.map(accesses),
             is_reducible: false,
             work: Work::default(),
-            kernel,
+            kernel: None,
             writes: Vec::new(),
             path: 0,
         }
@@ -281,7 +282,7 @@ mod tests {
     #[test]
     fn a_cpu_aligns_merges_and_cuts_a_batch() {
         let mut loader = Loader::new(Staging::Cpu { alignment: 10 }, 100, None, 1);
-        let loads = loader.plan(step(&[(505, 2), (12, 3), (18, 150), (503, 1)], None));
+        let loads = loader.plan(step(&[(505, 2), (12, 3), (18, 150), (503, 1)], None), KERNEL);
         assert_eq!(loads[0].before.requests, accesses(&[(10, 90), (100, 70), (500, 10)]));
         assert_eq!((loads.len(), loads[0].before.asked), (1, Asked { count: 4, bytes: 156 }));
     }
@@ -292,7 +293,7 @@ mod tests {
         let step = step(&[(0, 1), (100, 1), (200, 1)], Some(&[(0, 100), (100, 100), (200, 100)]));
         let mut moved = || {
             loader
-                .plan(step.clone())
+                .plan(step.clone(), KERNEL)
                 .iter()
                 .map(|load| (load.before.bytes(), load.before.asked.count))
                 .collect::<Vec<_>>()

@@ -9,7 +9,7 @@ use super::kernel::Kernel;
 use super::loads::{Load, LoadTransfer, Loader, Staging};
 use crate::base::{BatchId, Leg, Op};
 use crate::hardware::fabric::RouteId;
-use crate::hardware::gpu::{CopyOp, CopyPath, GpuParams};
+use crate::hardware::gpu::{CopyOp, CopyPath, GpuParams, KernelParams};
 use crate::stack::World;
 use crate::workload::trace::TraceError;
 use crate::workload::{Access, AppStep, Application, Asked, Batch, MOST_SECONDS, Next, Workload};
@@ -25,8 +25,8 @@ const AFTER: u32 = u32::MAX - 1;
 pub(crate) struct RankSpec {
     pub rank: u16,
     pub gpu: usize,
-    /// The cache of its own GPU threads, in `World::line_caches`.
-    pub cache: Option<usize>,
+    /// The blocks of a step that describes none.
+    pub kernel: KernelParams,
     pub params: GpuParams,
     /// The SMs that run kernels, and the lanes of a warp that do I/O.
     pub sms: u32,
@@ -45,6 +45,8 @@ pub(crate) struct RankSpec {
 pub(crate) struct IoPath {
     pub source: u16,
     pub loader: Loader,
+    /// Its cache on the GPU, in `World::line_caches`.
+    pub cache: Option<usize>,
     /// The time that it takes to fetch, from the GPU, the list of what a kernel needs.
     pub learning: Duration,
     /// If the route has copies: requests smaller than this are gathered in host memory, and copied in pieces of this size.
@@ -191,7 +193,7 @@ impl Rank {
                 let is_known = application.knows_next(rank);
                 match application.next(rank, world.now()) {
                     Next::Step(step) => {
-                        if let Err(error) = self.check(&step, world.now()) {
+                        if let Err(error) = self.check(&step, application.extent(), world.now()) {
                             world.demand.outcome = Some(Err(error));
                             return None;
                         }
@@ -204,12 +206,12 @@ impl Rank {
                         self.loads.extend(
                             self.paths[step.path]
                                 .loader
-                                .plan(step)
+                                .plan(step, self.spec.kernel)
                                 .into_iter()
                                 .map(|load| (load, Progress::Planned)),
                         );
                     }
-                    Next::Until(time) => self.idle_until(time, world),
+                    Next::Until(time) => self.idle_until(time.max(world.now()), world),
                     item => self.held = Some(item),
                 }
             } else {
@@ -220,7 +222,7 @@ impl Rank {
     }
 
     /// Refuses a step that would exhaust the memory or the clock.
-    fn check(&self, step: &AppStep, now: Time) -> Result<(), TraceError> {
+    fn check(&self, step: &AppStep, extent: u64, now: Time) -> Result<(), TraceError> {
         let seconds =
             (now - Time::ZERO).as_secs() + self.spec.params.compute_time(step.work).0 * SLOWEST_KERNEL;
         let (problem, help) = match self.paths[step.path].loader.most_requests(step) {
@@ -233,6 +235,10 @@ impl Rank {
             _ if seconds > MOST_SECONDS => (
                 "the application could run for over 46 days".to_owned(),
                 "give it fewer rounds, or less compute",
+            ),
+            _ if step.reads.iter().chain(&step.writes).any(|access| access.end() > extent) => (
+                format!("a step of the application reaches past its {extent} bytes of data"),
+                "raise its `extent`",
             ),
             _ => return Ok(()),
         };
@@ -268,8 +274,7 @@ impl Rank {
 
     /// A cache on the GPU is written back by as many warps as its dirty lines can keep at work.
     fn flush(&mut self, path: usize, world: &mut World<Workload>) {
-        let dirty =
-            self.spec.cache.filter(|_| path == 0).map_or(0, |cache| world.line_caches[cache].dirty_lines());
+        let dirty = self.paths[path].cache.map_or(0, |cache| world.line_caches[cache].dirty_lines());
         let warps = dirty.div_ceil(self.spec.lanes as usize).clamp(1, self.spec.sms as usize);
         let requests = vec![Access { offset: 0, bytes: 0 }; warps];
         self.transfer(path, Op::Flush, LoadTransfer { requests, asked: Asked::default() }, AFTER, world);

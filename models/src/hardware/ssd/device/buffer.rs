@@ -39,7 +39,7 @@ pub(super) struct WriteBuffer {
     row_units: u64,
     /// The program that holds each row of physical addresses.
     rows: FxHashMap<u64, u32>,
-    open: [Option<u32>; 3],
+    open: Vec<Option<u32>>,
     sealed: u64,
     finished: u64,
     flushes: Vec<Flush>,
@@ -55,7 +55,7 @@ impl WriteBuffer {
             used: 0,
             row_units,
             rows: FxHashMap::default(),
-            open: [None; 3],
+            open: Vec::new(),
             sealed: 0,
             finished: 0,
             flushes: Vec::new(),
@@ -107,8 +107,9 @@ impl WriteBuffer {
 
     /// The program that is filling at a write point.
     pub fn open_program(&mut self, point: WritePoint) -> u32 {
-        let program = self.open[point as usize].unwrap_or_else(|| self.add_program(0, 0));
-        *self.open[point as usize].insert(program)
+        self.open.resize(self.open.len().max(point.index() + 1), None);
+        let program = self.open[point.index()].unwrap_or_else(|| self.add_program(0, 0));
+        *self.open[point.index()].insert(program)
     }
 
     pub fn store(&mut self, point: WritePoint, address: u64) -> u32 {
@@ -126,7 +127,7 @@ impl WriteBuffer {
     }
 
     pub fn close(&mut self, point: WritePoint) -> u32 {
-        self.open[point as usize].take().expect("a full program is open")
+        self.open[point.index()].take().expect("a full program is open")
     }
 
     pub fn seal(&mut self, program: u32) {

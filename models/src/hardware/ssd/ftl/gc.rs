@@ -26,7 +26,7 @@ impl Ftl {
     pub(super) fn make_room(&mut self, work: &mut Vec<FlashOp>) {
         self.count_trims();
         let slots = self.geometry.superblock_units;
-        let point = if self.params.separate_moves { WritePoint::Moves } else { WritePoint::Host };
+        let point = if self.params.separate_moves { WritePoint::Moves } else { WritePoint::Host(0) };
         while let Some(mut victim) = self.victim.take().or_else(|| self.choose_victim()) {
             victim.spent += 1;
             while self.superblocks.valid(victim.scan.superblock) > 0 {
@@ -108,11 +108,11 @@ impl Ftl {
         if self.superblocks.valid(scan.superblock) == 0 {
             return self.superblocks.release(scan.superblock);
         }
-        let valid = self.read_valid(&mut scan, WritePoint::Host, work);
+        let valid = self.read_valid(&mut scan, WritePoint::Host(0), work);
         self.counts.folded += valid.len() as u64;
         for (unit, from) in valid {
             self.make_room(work);
-            self.store(WritePoint::Host, unit, DataOrigin::Moved { from }, work);
+            self.store(WritePoint::Host(0), unit, DataOrigin::Moved { from }, work);
         }
         self.folding = Some(scan);
     }

@@ -9,6 +9,7 @@ mod gc;
 mod initial;
 mod l2p_cache;
 mod params;
+mod placement;
 mod policy;
 mod superblocks;
 #[cfg(test)]
@@ -22,6 +23,7 @@ use rustc_hash::FxHashMap;
 
 pub(super) use l2p_cache::{L2P_ENTRY_BYTES, L2pCache, L2pLookup};
 pub(crate) use params::FtlParams;
+pub use placement::{Placement, register_placement};
 pub use policy::{CollectionPolicy, Superblock, register_collection};
 pub(super) use superblocks::WritePoint;
 
@@ -65,6 +67,7 @@ struct FtlCounters {
 pub(super) struct Ftl {
     params: FtlParams,
     policy: Box<dyn CollectionPolicy>,
+    placement: Option<Box<dyn Placement>>,
     geometry: Geometry,
     layout: InitialLayout,
     /// Where each unit that has been written or moved since the start now is.
@@ -87,7 +90,8 @@ impl Ftl {
             params: params.ftl,
             policy: params.ftl.collection.policy(&params.extensions),
             geometry,
-            superblocks: Superblocks::new(geometry, &layout),
+            superblocks: Superblocks::new(geometry, &layout, params.ftl.host_streams()),
+            placement: params.ftl.placement.map(|name| params.extensions.build(name)),
             layout,
             overlay: FxHashMap::default(),
             trimmed: Extents::default(),
@@ -117,21 +121,28 @@ impl Ftl {
 
     /// Writes a unit, after its share of GC. Its own `Store` is the only one from the host in `work`.
     pub fn write(&mut self, unit: u64, work: &mut Vec<FlashOp>) {
-        let point = if self.superblocks.cache_has_room() { WritePoint::Cache } else { WritePoint::Host };
-        if point == WritePoint::Host {
+        let point = if self.superblocks.cache_has_room() {
+            WritePoint::Cache
+        } else {
             self.make_room(work);
-        }
+            let (streams, offset) = (self.params.host_streams(), unit * self.geometry.unit_bytes);
+            let stream = self.placement.as_mut().map_or(0, |placement| placement.place(offset, streams));
+            assert!(stream < streams, "the placement policy named stream {stream} of {streams}");
+            WritePoint::Host(stream)
+        };
         self.superblocks.tick();
         self.store(point, unit, DataOrigin::Host, work);
     }
 
     /// Pads the programs that hold host data, so that they can be written.
     pub fn pad(&mut self, work: &mut Vec<FlashOp>) {
-        for point in [WritePoint::Cache, WritePoint::Host] {
+        for point in
+            [WritePoint::Cache].into_iter().chain((0..self.params.host_streams()).map(WritePoint::Host))
+        {
             let sealed = self.superblocks.sealed(point);
             let unfinished = |ftl: &Self| ftl.superblocks.sealed(point) == sealed;
             while self.superblocks.has_open_program(point) && unfinished(self) {
-                if point == WritePoint::Host {
+                if point != WritePoint::Cache {
                     self.make_room(work);
                 }
                 if unfinished(self) {
@@ -170,6 +181,9 @@ impl Ftl {
     pub fn report(&self, readings: &mut Readings) {
         if let Some(name) = self.params.collection.extension() {
             crate::base::extension::report(name, self.policy.counters(), readings);
+        }
+        if let Some((name, placement)) = self.params.placement.zip(self.placement.as_ref()) {
+            crate::base::extension::report(name.0, placement.counters(), readings);
         }
         counters::report(
             readings,

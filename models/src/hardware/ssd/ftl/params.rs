@@ -4,8 +4,10 @@ use gpuiosim_sim_core::{Bytes, Duration};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::placement::Placements;
 use super::policy::GcPolicy;
 use crate::base::Invalid;
+use crate::base::extension::Named;
 use crate::hardware::ssd::nand::{Cell, NandParams};
 use crate::hardware::ssd::params::{SECTOR, check_size, check_time};
 
@@ -22,6 +24,12 @@ pub(crate) struct FtlParams {
     pub collection: GcPolicy,
     /// Write what GC moves to superblocks of its own, apart from the host's writes.
     pub separate_moves: bool,
+    /// A policy that the program has registered, which sorts the host's writes into streams. Without it, they fill one superblock at a time.
+    #[schemars(with = "Option<String>")]
+    pub placement: Option<Named<Placements>>,
+    /// The streams of that policy, each with an open superblock. Without it, two.
+    #[schemars(range(min = 1, max = 64))]
+    pub streams: Option<u32>,
     /// Free superblocks that GC keeps in hand, beyond the open ones.
     pub reserve: u32,
     /// Erases by which a superblock may lag the most worn, before its data is moved to put it back to use.
@@ -33,6 +41,10 @@ pub(crate) struct FtlParams {
 }
 
 impl FtlParams {
+    pub(in crate::hardware::ssd) fn host_streams(&self) -> u8 {
+        self.placement.map_or(1, |_| self.streams.unwrap_or(2) as u8)
+    }
+
     pub(in crate::hardware::ssd) fn check(&self, nand: &NandParams) -> Result<(), Invalid> {
         check_size("ssd.ftl.unit", self.unit, Bytes(SECTOR), nand.page)?;
         if !nand.page.0.is_multiple_of(self.unit.0) {

@@ -13,11 +13,22 @@ use crate::hardware::ssd::geometry::Geometry;
 /// Where data is appended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::hardware::ssd) enum WritePoint {
-    Host,
+    /// One of the streams of the host's writes.
+    Host(u8),
     /// GC's moves, if they are kept apart.
     Moves,
     /// The SLC cache.
     Cache,
+}
+
+impl WritePoint {
+    pub fn index(self) -> usize {
+        match self {
+            Self::Cache => 0,
+            Self::Moves => 1,
+            Self::Host(stream) => 2 + usize::from(stream),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -48,12 +59,12 @@ pub(super) struct Superblocks {
     free: BinaryHeap<Reverse<(u32, u32)>>,
     cache_free: VecDeque<u32>,
     cache_full: VecDeque<u32>,
-    cursors: [WriteCursor; 3],
+    cursors: Vec<WriteCursor>,
     host_writes: u64,
 }
 
 impl Superblocks {
-    pub fn new(geometry: Geometry, layout: &InitialLayout) -> Self {
+    pub fn new(geometry: Geometry, layout: &InitialLayout, streams: u8) -> Self {
         let (main, cache) = (geometry.superblocks as u32, geometry.slc_superblocks as u32);
         let mut all = vec![SuperblockState::default(); (main + cache) as usize];
         let mut free = BinaryHeap::new();
@@ -75,7 +86,15 @@ impl Superblocks {
             // Sustained writing has used the cache up, and has since overwritten what it holds.
             std::mem::swap(&mut cache_free, &mut cache_full);
         }
-        Self { geometry, all, free, cache_free, cache_full, cursors: Default::default(), host_writes: 0 }
+        Self {
+            geometry,
+            all,
+            free,
+            cache_free,
+            cache_full,
+            cursors: vec![WriteCursor::default(); WritePoint::Host(streams).index()],
+            host_writes: 0,
+        }
     }
 
     /// Counts a unit from the host. Ages are measured in these.
@@ -85,13 +104,12 @@ impl Superblocks {
 
     /// Slots that can be written without GC, outside the cache.
     pub fn room(&self) -> u64 {
-        let open =
-            self.cursors[WritePoint::Host as usize].left + self.cursors[WritePoint::Moves as usize].left;
+        let open = self.cursors[WritePoint::Moves.index()..].iter().map(|cursor| cursor.left).sum::<u64>();
         self.free.len() as u64 * self.geometry.superblock_units + open
     }
 
     pub fn cache_has_room(&self) -> bool {
-        self.cursors[WritePoint::Cache as usize].left > 0 || !self.cache_free.is_empty()
+        self.cursors[WritePoint::Cache.index()].left > 0 || !self.cache_free.is_empty()
     }
 
     pub fn has_full_cache_superblock(&self) -> bool {
@@ -103,12 +121,12 @@ impl Superblocks {
     }
 
     pub fn has_open_program(&self, point: WritePoint) -> bool {
-        self.cursors[point as usize].left_in_program > 0
+        self.cursors[point.index()].left_in_program > 0
     }
 
     /// Programs that have been filled at a point.
     pub fn sealed(&self, point: WritePoint) -> u64 {
-        self.cursors[point as usize].sealed
+        self.cursors[point.index()].sealed
     }
 
     pub fn address(&self, superblock: u32, slot: u64) -> u64 {
@@ -135,13 +153,13 @@ impl Superblocks {
         let geometry = &self.geometry;
         let (slots, program) = match point {
             WritePoint::Cache => (geometry.superblock_units / geometry.bits, geometry.row_units),
-            WritePoint::Host | WritePoint::Moves => (geometry.superblock_units, geometry.program_units),
+            WritePoint::Host(_) | WritePoint::Moves => (geometry.superblock_units, geometry.program_units),
         };
-        let cursor = &mut self.cursors[point as usize];
+        let cursor = &mut self.cursors[point.index()];
         if cursor.left == 0 {
             let next = match point {
                 WritePoint::Cache => self.cache_free.pop_front(),
-                WritePoint::Host | WritePoint::Moves => self.free.pop().map(|Reverse((_, index))| index),
+                WritePoint::Host(_) | WritePoint::Moves => self.free.pop().map(|Reverse((_, index))| index),
             };
             cursor.superblock = next.expect("GC is paced so that a superblock is free");
             cursor.left = slots;
@@ -170,7 +188,9 @@ impl Superblocks {
         if cursor.left == 0 {
             match point {
                 WritePoint::Cache => self.cache_full.push_back(cursor.superblock),
-                WritePoint::Host | WritePoint::Moves => superblock.filled_at = Some(self.host_writes as f64),
+                WritePoint::Host(_) | WritePoint::Moves => {
+                    superblock.filled_at = Some(self.host_writes as f64)
+                }
             }
         }
         at

@@ -160,7 +160,7 @@ impl HostCache {
                 }
             }
             Op::Write => to.complete(command.id),
-            Op::Trim | Op::Flush => inside.pass_on(command, to.now()),
+            Op::Trim | Op::Flush => inside.pass_on(command, InnerPurpose::Whole, to.now()),
         }
     }
 

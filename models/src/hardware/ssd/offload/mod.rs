@@ -14,7 +14,7 @@ pub(crate) use parity::ParityKeeper;
 pub(crate) use reduce::{ReduceEngine, Reduction};
 
 use super::bare::{BareDrive, DriveCall, FetchTicket, LbaRange};
-use super::{Drive, DriveCommand, DriveEvent, HostInterface};
+use super::{Drive, DriveCommand, DriveEvent, HostInterface, Purpose};
 use crate::base::Stage;
 
 /// The cores or the engine are done with this command.
@@ -23,10 +23,19 @@ pub(crate) struct OffloadEvent {
     command: u32,
 }
 
-pub(crate) enum OffloadFunction {
-    Cache(Box<HostCache>),
-    Parity(ParityKeeper),
-    Reduce(ReduceEngine),
+/// Parity takes the writes that are for it, and the engine the reads that it reduces, from the flash. The cache has the rest.
+#[derive(Default)]
+pub(crate) struct OffloadFunctions {
+    pub cache: Option<HostCache>,
+    pub parity: Option<ParityKeeper>,
+    pub engine: Option<ReduceEngine>,
+}
+
+#[derive(Clone, Copy)]
+enum Function {
+    Cache,
+    Parity,
+    Engine,
 }
 
 /// Why the rest of the drive has a command.
@@ -45,6 +54,7 @@ enum InnerPurpose {
 /// One of the controller's commands.
 struct Held {
     command: DriveCommand,
+    function: Function,
     /// Things that it waits for before it goes on.
     awaited: u32,
     fetches: Vec<PendingFetch>,
@@ -64,7 +74,7 @@ struct Inside {
 }
 
 pub(super) struct Offload {
-    function: OffloadFunction,
+    functions: OffloadFunctions,
     inside: Inside,
 }
 
@@ -79,14 +89,8 @@ impl Inside {
         &mut self.held[id as usize]
     }
 
-    fn pass_on(&mut self, command: DriveCommand, now: Time) {
-        self.bare.submit(
-            now,
-            (command.id, InnerPurpose::Whole),
-            command.op,
-            command.extent(),
-            command.extra_cycles,
-        );
+    fn pass_on(&mut self, command: DriveCommand, purpose: InnerPurpose, now: Time) {
+        self.bare.submit(now, (command.id, purpose), command.op, command.extent(), command.extra_cycles);
     }
 
     /// Has a command wait until `time`.
@@ -105,8 +109,8 @@ impl Inside {
 }
 
 impl Offload {
-    pub fn new(function: OffloadFunction, drive: Drive) -> Self {
-        Self { function, inside: Inside { bare: BareDrive::new(drive), held: Vec::new() } }
+    pub fn new(functions: OffloadFunctions, drive: Drive) -> Self {
+        Self { functions, inside: Inside { bare: BareDrive::new(drive), held: Vec::new() } }
     }
 
     pub fn drive(&self) -> &Drive {
@@ -122,13 +126,21 @@ impl Offload {
     pub fn submit(&mut self, command: DriveCommand, to: &mut impl HostInterface) {
         let inside = &mut self.inside;
         while inside.held.len() <= command.id as usize {
-            inside.held.push(Held { command, awaited: 0, fetches: Vec::new() });
+            inside.held.push(Held { command, function: Function::Cache, awaited: 0, fetches: Vec::new() });
         }
-        inside.held(command.id).command = command;
-        match &mut self.function {
-            OffloadFunction::Cache(cache) => cache.submit(command, inside, to),
-            OffloadFunction::Parity(keeper) => keeper.submit(command, inside, to),
-            OffloadFunction::Reduce(engine) => engine.submit(command, inside, to),
+        let held = inside.held(command.id);
+        (held.command, held.function) = (command, Function::Cache);
+        match &mut self.functions {
+            OffloadFunctions { parity: Some(keeper), .. } if to.purpose(command.id) == Purpose::Parity => {
+                held.function = Function::Parity;
+                keeper.submit(command, inside, to);
+            }
+            OffloadFunctions { engine: Some(engine), .. } if engine.reduction(command.id, to).is_some() => {
+                held.function = Function::Engine;
+                inside.pass_on(command, InnerPurpose::Inner, to.now());
+            }
+            OffloadFunctions { cache: Some(cache), .. } => cache.submit(command, inside, to),
+            _ => inside.pass_on(command, InnerPurpose::Whole, to.now()),
         }
         self.take_calls(to);
     }
@@ -161,11 +173,13 @@ impl Offload {
         if inside.held[held].awaited > 0 {
             return;
         }
-        let command = inside.held[held].command;
-        match &mut self.function {
-            OffloadFunction::Cache(cache) => cache.go_on(command, inside, to),
-            OffloadFunction::Parity(keeper) => keeper.go_on(command, inside, to),
-            OffloadFunction::Reduce(engine) => engine.go_on(command, to),
+        let (Held { command, function, .. }, OffloadFunctions { cache, parity, engine }) =
+            (&inside.held[held], &mut self.functions);
+        let command = *command;
+        match function {
+            Function::Cache => cache.iter_mut().for_each(|cache| cache.go_on(command, inside, to)),
+            Function::Parity => parity.iter_mut().for_each(|keeper| keeper.go_on(command, inside, to)),
+            Function::Engine => engine.iter_mut().for_each(|engine| engine.go_on(command, to)),
         }
     }
 
@@ -174,11 +188,11 @@ impl Offload {
             match call {
                 DriveCall::Schedule(time, event) => to.schedule(time, event),
                 DriveCall::Stage((id, _), stage, until) => to.stage(id, stage, until),
-                DriveCall::Read((id, purpose), bytes, is_last) => match (&mut self.function, purpose) {
-                    (OffloadFunction::Reduce(engine), InnerPurpose::Inner) => {
+                DriveCall::Read((id, purpose), bytes, is_last) => match (&mut self.functions, purpose) {
+                    (OffloadFunctions { engine: Some(engine), .. }, InnerPurpose::Inner) => {
                         engine.take(id, bytes, is_last, &mut self.inside, to)
                     }
-                    (OffloadFunction::Cache(cache), InnerPurpose::Fill(extent)) if is_last => {
+                    (OffloadFunctions { cache: Some(cache), .. }, InnerPurpose::Fill(extent)) if is_last => {
                         to.send(id, bytes);
                         for waiter in cache.filled(extent) {
                             to.stage(waiter, Stage::Cache, to.now());
@@ -202,10 +216,9 @@ impl Offload {
 
     pub fn read_meters(&self, name: &str, now: Time, readings: &mut Readings) {
         self.drive().read_meters(name, now, readings);
-        match &self.function {
-            OffloadFunction::Cache(cache) => cache.read_meters(readings),
-            OffloadFunction::Parity(keeper) => keeper.read_meters(readings),
-            OffloadFunction::Reduce(engine) => engine.read_meters(name, now, readings),
-        }
+        let OffloadFunctions { cache, parity, engine } = &self.functions;
+        cache.iter().for_each(|cache| cache.read_meters(readings));
+        parity.iter().for_each(|keeper| keeper.read_meters(readings));
+        engine.iter().for_each(|engine| engine.read_meters(name, now, readings));
     }
 }

@@ -9,7 +9,7 @@ use gpuiosim_sim_core::{Cycles, Readings};
 
 use super::{InnerPurpose, Inside, PendingFetch};
 use crate::base::Op;
-use crate::hardware::ssd::{DriveCommand, HostInterface, LbaRange, Purpose, SsdParams};
+use crate::hardware::ssd::{DriveCommand, HostInterface, LbaRange, SsdParams};
 
 /// The bytes for which `arch.parity.firmware_cycles` is given.
 const FOLDED_BYTES: u64 = 4096;
@@ -49,9 +49,6 @@ impl ParityKeeper {
     }
 
     pub(super) fn submit(&mut self, command: DriveCommand, inside: &mut Inside, to: &mut impl HostInterface) {
-        if to.purpose(command.id) != Purpose::Parity {
-            return inside.pass_on(command, to.now());
-        }
         self.phases.resize(inside.held.len(), ParityPhase::Computing);
         self.phases[command.id as usize] = ParityPhase::Computing;
         let folding = (self.fold * u64::from(command.bytes)).div_ceil(FOLDED_BYTES);

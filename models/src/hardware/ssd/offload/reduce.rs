@@ -5,7 +5,7 @@
 
 use gpuiosim_sim_core::{Duration, Meter, Readings, Server, Time};
 
-use super::{InnerPurpose, Inside};
+use super::Inside;
 use crate::base::Invalid;
 use crate::hardware::ssd::{DriveCommand, HostInterface, Purpose};
 use schemars::JsonSchema;
@@ -46,22 +46,9 @@ impl ReduceEngine {
         Self { server: Server::default(), operations_per_second: tflops * 1e12, reductions, reduced: 0 }
     }
 
-    fn reduction(&self, id: u32, to: &impl HostInterface) -> Option<Reduction> {
+    pub(super) fn reduction(&self, id: u32, to: &impl HostInterface) -> Option<Reduction> {
         let Purpose::Operand { source } = to.purpose(id) else { return None };
         self.reductions[usize::from(source)]
-    }
-
-    pub(super) fn submit(&mut self, command: DriveCommand, inside: &mut Inside, to: &mut impl HostInterface) {
-        if self.reduction(command.id, to).is_none() {
-            return inside.pass_on(command, to.now());
-        }
-        inside.bare.submit(
-            to.now(),
-            (command.id, InnerPurpose::Inner),
-            command.op,
-            command.extent(),
-            command.extra_cycles,
-        );
     }
 
     /// Part of a command's data is out of the flash.

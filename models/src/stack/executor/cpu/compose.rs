@@ -62,7 +62,9 @@ pub(super) struct CpuLayers {
 impl CpuLayers {
     #[inline]
     pub fn route(&mut self, request: &mut Request, stripe: &Stripe) -> Label {
-        if let Some(label) = self.split.as_mut().and_then(|split| split.route(request)) {
+        if let Some(label) =
+            self.split.as_mut().filter(|_| request.leg == Leg::Whole).and_then(|split| split.route(request))
+        {
             return label;
         }
         match (request.op, request.leg, &mut self.cufile) {

@@ -62,11 +62,7 @@ impl WarpContext<'_> {
     pub fn lane_done(&mut self, lane: u32, time: Time) {
         let index = self.warps.warp_of(lane);
         if self.cache.is_some() {
-            CacheUser::command_done(
-                self.warps.commands(index)[(lane % self.warps.spec.lanes) as usize],
-                time,
-                self,
-            );
+            CacheUser::command_done(self.warps.command_of(lane), time, self);
         }
         let warp = &mut self.warps.warps[index as usize];
         warp.rejoins_at = warp.rejoins_at.max(time);

@@ -33,13 +33,13 @@ pub(crate) enum Outcome {
 pub(crate) enum GpuEvent {
     /// Every lane of the warp is done.
     Rejoined(u32),
-    /// The warp's entries are written, in queues that it owns or in a relay's mailbox.
+    /// The warp's entries are written, in queues that it owns or in a relay's mailbox; or this lane's access leaves L2.
     Written(u32),
     /// The warp can go on in the cache, or in the metadata.
     Cached(u32),
     /// A line that it waits for has become valid.
     LineValid(u32),
-    /// This load or store of flash has its answer.
+    /// This load or store has its answer.
     Loaded(RequestId),
     /// The line of this lane has come from host memory.
     Promoted(u32),
@@ -157,7 +157,7 @@ impl<P: WarpProtocol> Initiator for GpuInitiator<P> {
     }
 
     fn setup(&self) -> (u64, u64) {
-        (self.warps.threads_used(), self.protocol.queues_used(&self.warps).into())
+        (self.protocol.threads_used(&self.warps), self.protocol.queues_used(&self.warps).into())
     }
 
     fn read_meters(&self, now: Time, readings: &mut Readings) {

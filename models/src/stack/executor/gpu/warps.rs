@@ -7,7 +7,7 @@ use std::ops::Range;
 use gpuiosim_sim_core::Time;
 
 use super::WarpContext;
-use crate::base::{Op, Request, RequestId, Stage};
+use crate::base::{Leg, Op, Request, RequestId, Stage};
 use crate::stack::protocol::WarpProtocol;
 use crate::stack::{Volume, World};
 
@@ -16,6 +16,8 @@ pub(crate) struct WarpsSpec {
     pub initiator: u16,
     pub gpu: usize,
     pub volume: Volume,
+    /// The node's own drives, if they cache that. Their queues follow its queues.
+    pub local: Option<Volume>,
     /// The most warps that can be at work.
     pub count: u32,
     pub lanes: u32,
@@ -32,6 +34,10 @@ pub(crate) struct WarpsSpec {
 }
 
 impl WarpsSpec {
+    pub fn queue_count(&self) -> usize {
+        self.volume.queue_count() + self.local.map_or(0, |local| local.queue_count())
+    }
+
     pub fn sm(&self, warp: u32) -> u32 {
         self.sms.0 + warp % self.sms.1
     }
@@ -98,6 +104,10 @@ impl Warps {
         &self.warps[warp as usize].commands
     }
 
+    pub fn command_of(&self, lane: u32) -> RequestId {
+        self.commands(self.warp_of(lane))[(lane % self.spec.lanes) as usize]
+    }
+
     pub fn sm(&self, warp: u32) -> u32 {
         self.warps[warp as usize].sm
     }
@@ -144,7 +154,7 @@ impl Warps {
 
     /// Gives each lane a command, while the warp's transfers have any. Says whether one had.
     pub fn deal(&mut self, index: u32, protocol: &impl WarpProtocol, world: &mut World) -> bool {
-        let (WarpsSpec { initiator, lanes, volume, .. }, warp) =
+        let (WarpsSpec { initiator, lanes, volume, local, .. }, warp) =
             (&mut self.spec, &mut self.warps[index as usize]);
         if warp.issued == warp.transfers.len() {
             warp.transfers.clear();
@@ -155,8 +165,13 @@ impl Warps {
         while let Some(&id) =
             warp.transfers.get(warp.issued).filter(|_| warp.commands.len() < *lanes as usize)
         {
-            let Request { op, offset, bytes, progress, .. } = world.io.requests[id];
-            let piece = volume.stripe.piece(op, offset, bytes, progress);
+            let Request { op, offset, bytes, progress, leg, .. } = world.io.requests[id];
+            let (piece, volume) = match local {
+                Some(local) if leg == Leg::Cache => {
+                    (local.stripe.wrapped_piece(op, offset, bytes, progress), local)
+                }
+                _ => (volume.stripe.piece(op, offset, bytes, progress), &mut *volume),
+            };
             let command = volume.command(id, piece, choice, &mut world.io.requests);
             world.io.requests[command].worker = index * *lanes + warp.commands.len() as u32;
             warp.commands.push(command);

@@ -74,6 +74,11 @@ impl Stripe {
         Self { sector, ..self }
     }
 
+    /// The same space, for whoever leaves it to another to cut its requests.
+    pub fn undivided(self) -> Self {
+        Self { capacity: self.capacity, unit: 1 << 62, max_transfer: 1 << 62, ..Self::MEMORY }
+    }
+
     /// The place of the drive that holds this byte.
     pub fn drive_of(&self, offset: u64) -> usize {
         (offset / self.unit % self.drives) as usize
@@ -113,6 +118,12 @@ impl Stripe {
             bytes: length,
             next: (start + length < end).then(|| start + length - offset),
         }
+    }
+
+    /// The same, where offsets past the capacity start again at zero.
+    pub fn wrapped_piece(&self, op: Op, offset: u64, bytes: u64, progress: u64) -> Piece {
+        let piece = self.piece(op, (offset + progress) % self.capacity, bytes - progress, 0);
+        Piece { next: piece.next.map(|next| progress + next), ..piece }
     }
 
     /// A drive's units of a range are neighbours on it, so one command trims them all, as in Linux's RAID0.

@@ -112,14 +112,15 @@ pub(crate) struct SharedQueues {
 
 impl SharedQueues {
     pub fn new(warps: &Warps, arch: &Plan, variant: SharedParams, step: Cycles, gpu: &GpuParams) -> Self {
-        let queues = std::iter::repeat_with(Queue::default).take(warps.spec.volume.queue_count()).collect();
+        let queues = std::iter::repeat_with(Queue::default).take(warps.spec.queue_count()).collect();
         Self {
             lanes: Vec::new(),
             queues,
             extra_read: (arch.queues.ordering == Ordering::ExtraRead).then(ExtraRead::default),
-            service: warps.spec.is_asynchronous.then(|| {
-                ServiceWarps::new(arch.service_warps(), warps.spec.volume.queue_count(), gpu.l2_time())
-            }),
+            service: warps
+                .spec
+                .is_asynchronous
+                .then(|| ServiceWarps::new(arch.service_warps(), warps.spec.queue_count(), gpu.l2_time())),
             variant,
             costs: Costs::new(variant),
             step: Clock::new(gpu.clock).time(step),

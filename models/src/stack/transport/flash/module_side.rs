@@ -218,7 +218,7 @@ impl Flash {
             module.write_in_order(now, self.params.page.0);
             let Some(call) = module.bare.next_call() else { return };
             match call {
-                DriveCall::Schedule(time, event) => io.agenda.at(time, Event::Drive(index, event)),
+                DriveCall::Schedule(time, event) => io.agenda.at(time, Event::Module(index, event)),
                 DriveCall::Stage(Task::Answer(id) | Task::Fill(id) | Task::Drain(id), stage, until) => {
                     io.requests[self.parts[id].request].charge(stage, until);
                 }

@@ -21,7 +21,7 @@ use crate::base::{QueueId, RequestId, Stage};
 use crate::hardware::fabric::{Dma, PostedWrite, RouteId};
 use crate::hardware::gpu::WarpOps;
 use crate::stack::Event;
-use crate::stack::executor::gpu::{GpuEvent, WarpContext, Warps};
+use crate::stack::executor::gpu::{GpuEvent, WarpContext};
 use crate::stack::protocol::WarpProtocol;
 
 const SLOTS: Meter = Meter::slots("slots", "the room for commands of those who run the queues")
@@ -189,11 +189,6 @@ fn write(route: RouteId, bytes: u64, delivered: Event, gpu: &mut WarpContext) {
 }
 
 impl WarpProtocol for Relay {
-    /// The server that takes a command moves it to its own queue.
-    fn queue_choice(&self, _warp: u32, _sm: u32) -> u32 {
-        0
-    }
-
     fn polled_sectors(&self, _lanes: u32, _drives: u32) -> u32 {
         1
     }
@@ -239,10 +234,6 @@ impl WarpProtocol for Relay {
             (GpuEvent::Answered(id), _) => self.answered(id, gpu),
             _ => unreachable!("a relay has only the events of its own mailbox"),
         }
-    }
-
-    fn queues_used(&self, warps: &Warps) -> u32 {
-        warps.spec.volume.queues_per_drive
     }
 
     fn read_meters(&self, now: Time, readings: &mut Readings) {

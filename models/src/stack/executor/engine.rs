@@ -6,14 +6,28 @@
 
 use gpuiosim_sim_core::{Clock, Duration, Meter, Readings, Server, Time};
 
-use super::MemoryEvent;
-use crate::base::{Op, Request, Stage};
+use crate::base::{Op, Request, RequestId, Stage};
 use crate::hardware::fabric::{Dma, PostedWrite};
 use crate::hardware::net::DmaParams;
-use crate::stack::{Initiator, InitiatorEvent, World};
+use crate::stack::{Event, Initiator, InitiatorEvent, World};
 
 const DATA_PATH: Meter = Meter::server("dma", "the DMA engine's data path")
     .doubled_by(&["nic.dma.bandwidth", "nic.dma.write_rate"]);
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum EngineEvent {
+    /// The request goes out to the link.
+    Issued(RequestId),
+    /// The link has done its part.
+    Moved(RequestId),
+    Finished(RequestId),
+}
+
+impl EngineEvent {
+    fn of(self, initiator: u16) -> Event {
+        Event::Initiator(initiator, InitiatorEvent::Engine(self))
+    }
+}
 
 pub(crate) struct DmaEngine {
     index: u16,
@@ -55,21 +69,21 @@ impl Initiator for DmaEngine {
                 Op::Write => self.cross(ready, *bytes).max(self.writes.serve(ready, self.per_write)),
                 _ => ready,
             };
-            world.io.agenda.at(issued, MemoryEvent::Issued(id).of(self.index));
+            world.io.agenda.at(issued, EngineEvent::Issued(id).of(self.index));
         }
     }
 
     fn handle(&mut self, event: InitiatorEvent, world: &mut World) {
-        let InitiatorEvent::Memory(event) = event else {
+        let InitiatorEvent::Engine(event) = event else {
             unreachable!("an initiator gets only its own events")
         };
-        let (MemoryEvent::Issued(id) | MemoryEvent::Moved(id) | MemoryEvent::Finished(id)) = event;
+        let (EngineEvent::Issued(id) | EngineEvent::Moved(id) | EngineEvent::Finished(id)) = event;
         let (now, request) = (world.now(), &mut world.io.requests[id]);
         let Request { op, offset: address, bytes, .. } = *request;
         let [moved, finished] =
-            [MemoryEvent::Moved(id), MemoryEvent::Finished(id)].map(|next| next.of(self.index));
+            [EngineEvent::Moved(id), EngineEvent::Finished(id)].map(|next| next.of(self.index));
         match event {
-            MemoryEvent::Issued(_) => {
+            EngineEvent::Issued(_) => {
                 request.charge(Stage::Submit, now);
                 match op {
                     Op::Read => world.io.read(self.dma, address, bytes, moved),
@@ -85,11 +99,11 @@ impl Initiator for DmaEngine {
                     Op::Trim | Op::Flush => world.io.agenda.at(self.cross(now, 0), finished),
                 }
             }
-            MemoryEvent::Moved(_) => {
+            EngineEvent::Moved(_) => {
                 request.charge(Stage::Transfer, now);
                 world.io.agenda.at(self.cross(now, bytes), finished);
             }
-            MemoryEvent::Finished(_) => {
+            EngineEvent::Finished(_) => {
                 world.finish_request(id, if op == Op::Write { Stage::Transfer } else { Stage::Complete });
                 self.offer(world);
             }
