@@ -34,7 +34,8 @@ pub fn what_ifs() -> Vec<(String, Trial)> {
         Some(to) => {
             Trial::Best { value: spelling(to), why: declared["why"].as_str().unwrap_or("its best value") }
         }
-        None => Trial::Double,
+        None if declared == "double" => Trial::Double,
+        None => panic!("`what_if` is {declared}, but must be \"double\" or have a \"to\""),
     };
     Node::root().declaring("", "what_if").into_iter().map(|(key, declared)| (key, trial(declared))).collect()
 }

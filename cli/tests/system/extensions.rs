@@ -65,6 +65,11 @@ impl Application for Update {
         self.done = vec![0; ranks];
     }
 
+    /// It says so even of its end.
+    fn knows_next(&self, _rank: usize) -> bool {
+        true
+    }
+
     fn next(&mut self, rank: usize, _now: Time) -> Next {
         if self.done[rank] == self.blocks {
             return Next::Done;
@@ -178,10 +183,10 @@ fn an_extensions_keys_are_checked_shown_and_saved_as_any_others_are() {
 #[test]
 fn an_application_from_another_crate_runs_under_every_architecture() {
     register();
-    for arch in ARCHITECTURES {
+    for (arch, prefetch) in ARCHITECTURES.into_iter().flat_map(|arch| [(arch, 0), (arch, 1)]) {
         let report = run_preset(
             "example/default",
-            &format!("arch.preset={arch} gpu.count=2 workload.application=update"),
+            &format!("arch.preset={arch} arch.prefetch={prefetch} gpu.count=2 workload.application=update"),
         );
         let job = report.job.as_ref().unwrap();
         assert_eq!(

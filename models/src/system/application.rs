@@ -149,7 +149,8 @@ impl Assembly<'_> {
         }
         let application = instance(scenario, tenants, traces)?;
         let streams = tenants.iter().filter(|tenant| tenant.serves_application);
-        let capacity = streams.map(|tenant| tenant.client.stripe.capacity).min().unwrap_or(0);
+        let smallest = streams.min_by_key(|tenant| tenant.client.stripe.capacity).unwrap_or(&ranks[0]);
+        let capacity = smallest.client.stripe.capacity;
         if ranks[0].arch.is_zero_copy() {
             capacity::check_with_data_in_dram(self.machine, tenants, application.extent())?;
         }
@@ -159,8 +160,17 @@ impl Assembly<'_> {
                 Bytes(capacity),
                 Bytes(application.extent())
             );
-            let table = scenario.arch.flash().map_or("ssd".into(), FlashParams::table);
-            let help = format!("raise it or `{table}.count`, or make the application smaller");
+            if smallest.client.drives.is_empty() {
+                let problem = format!(
+                    "of 1TiB is the most that is simulated, but the application's data takes {}",
+                    Bytes(application.extent())
+                );
+                return Err(Invalid::new("host.dram", problem, "make the application smaller").into());
+            }
+            let table = smallest.arch.flash().map_or("ssd".into(), FlashParams::table);
+            let help = format!(
+                "raise it or `{table}.count`, or make the application smaller: each of its streams has room for all of its data"
+            );
             return Err(Invalid::new(format!("{table}.capacity"), problem, help).into());
         }
         let ranks = (0..).zip(ranks).map(|(number, rank)| self.rank(number, rank, tenants)).collect();

@@ -326,8 +326,13 @@ impl<'a> System<'a> {
                 )
             },
         );
-        let clauses: Vec<_> =
-            drives.chain(world.io.fabric.waiting()).chain(queues).chain(streams).take(MOST_CLAUSES).collect();
+        let software = streams.chain(self.job.as_ref().and_then(Job::waiting));
+        let clauses: Vec<_> = drives
+            .chain(world.io.fabric.waiting())
+            .chain(queues)
+            .chain(software)
+            .take(MOST_CLAUSES)
+            .collect();
         SimError::Stuck(format!(
             "at {}, {in_flight} requests are unfinished: {}",
             world.now() - Time::ZERO,

@@ -108,7 +108,7 @@ impl Plan {
                 NotBuilt,
                 key,
                 "gives results that go straight to whoever asked, but this route copies whole requests",
-                "use the `peer` route",
+                if has_cache { "use the `host` route" } else { "use the `peer` route" },
             ),
             (
                 has_engine

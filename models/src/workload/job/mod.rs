@@ -95,6 +95,14 @@ impl Job {
         }
     }
 
+    /// What its ranks wait for, if that is each other.
+    pub fn waiting(&self) -> Option<String> {
+        let (waiting, ended) = (self.at_barrier, self.ranks.len() - self.unfinished);
+        (waiting > 0).then(|| {
+            format!("{waiting} of the application's ranks wait at a barrier, and {ended} have ended")
+        })
+    }
+
     pub fn read_meters(&self, name_of: impl Fn(usize) -> String, readings: &mut Readings) {
         for rank in &self.ranks {
             readings.busy(&name_of(rank.spec.gpu), COMPUTE, rank.computed);

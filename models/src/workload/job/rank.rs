@@ -169,13 +169,11 @@ impl Rank {
     ) -> Option<Waiting> {
         let (rank, prefetch) = (usize::from(self.spec.rank), self.spec.prefetch);
         while !self.is_paused && self.storing <= prefetch {
-            if let Some(item) = self.held.take_if(|_| self.storing == 0) {
+            if let Some(item) = self.held.take_if(|_| self.storing == 0 && self.loads.is_empty()) {
                 if let Some(waiting) = self.act(item, world) {
                     self.pause(true, world);
                     return Some(waiting);
                 }
-            } else if self.held.is_some() {
-                break;
             } else if let Some(place) =
                 self.loads.iter().take(prefetch + 1).position(|load| load.1 == Progress::Planned)
             {
@@ -189,6 +187,8 @@ impl Rank {
                 }
             } else if self.loads.front().is_some_and(|load| load.1 == Progress::Loaded) {
                 self.launch(world);
+            } else if self.held.is_some() {
+                break;
             } else if self.loads.is_empty() || self.loads.len() <= prefetch && application.knows_next(rank) {
                 let is_known = application.knows_next(rank);
                 match application.next(rank, world.now()) {
