@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The fits behind the built-in presets. `fits.sh sn640` repeats those of one name, and `fits.sh` all of them.
+# The fits of single presets, after `joint.sh`. `fits.sh sn640` repeats those of one name, and `fits.sh` all of them.
 #
 # Each starts from the values given here, with every other key as the presets have it, and prints what it finds.
 # A choice that is no number, such as `ssd.ring_buffer`, was made by running the fit with each alternative.
@@ -29,8 +29,7 @@ fit 980pro "--testbed 980pro --where arch.stack=spdk --where ssd.count!=8" \
     ssd.nand.read_times=35us,47us,35us ssd.nand.ecc_time=10us
 fit 980pro "--testbed 980pro --where arch.stack=spdk --where ssd.count=8 --where iops" \
     host.spdk.submit=1200 host.dram_bandwidth=20GB/s
-fit 980pro "--testbed 980pro --where arch.stack=io_uring" \
-    host.io_uring.submit=3000 host.wake_latency=4us host.clock=2.7GHz
+fit 980pro "--testbed 980pro --where arch.stack=io_uring" host.clock=2.7GHz
 
 fit sn640 "--testbed sn640 --where workload.pattern=randread" \
     ssd.nand.read_times=50us,62us,50us ssd.nand.read_times.1 ssd.dies_per_channel=3
@@ -54,7 +53,6 @@ fit p5800x "--testbed bam-a100 --where workload.pattern=randwrite --where ssd.co
 fit pm1753 "--testbed p2p-h100 --where workload.block_size=512B" ssd.firmware.host_interface=1000
 
 fit cm7 "data/datasheets.csv --where ssd.preset=cm7" ssd.nand.program_time=2ms ssd.spare=0.14
-fit cm7 "--testbed cm7-x8 --where arch.threads=1" host.io_uring.submit=4000 host.libaio.submit=4000
 fit cm7 "--testbed cm7-gc --set workload.precision=0.02" \
     ssd.nand.read_times=48us,60us,48us ssd.nand.suspend_time=15us ssd.nand.suspend_interval=200us ssd.nand.collection_burst=8
 
@@ -64,19 +62,19 @@ fit 7450max "--testbed 7450max,7450max-gc" \
     ssd.nand.suspend_time=60us ssd.nand.suspend_interval=60us ssd.nand.collection_burst=8
 
 fit bam-a100 "--testbed bam-a100 --where workload.requests!=524288 --where workload.requests!=2097152" arch.startup=2.25ms
-fit gds-l40s "--testbed gds-l40s" host.cufile=4300 host.cufile_serial=9600 host.cufile_page=1480 ssd.nand.program_time=3.5us
-fit gds-a100 "--testbed gds-a100" host.cufile=3500
+fit gds-l40s "--testbed gds-l40s" host.cufile=7000 host.cufile_serial=11000 ssd.nand.program_time=3.5us
+fit gds-a100 "--testbed gds-a100" host.cufile=5000
 fit c710 "--testbed bounce-p400" ssd.nand.channel_clock=650MHz
 fit 960pro "--testbed nvmeof-960pro-local" ssd.nand.read_times=45us,45us
 
 fit pciebench "--testbed pciebench" nic.dma.latency=30ns nic.dma.setup=4ns nic.dma.bandwidth=7.1GB/s nic.dma.write_rate=47.4M/s \
     topology.dllps_per_interval=11 topology.iommu_walk=255ns
-fit rdma-cx7 "--testbed rdma-cx7-host,rdma-cx7-gpu --where workload.block_size!=1MiB" host.spdk.submit=300 net.switch_latency=950ns
+fit rdma-cx7 "--testbed rdma-cx7-host,rdma-cx7-gpu --where workload.block_size!=1MiB" net.switch_latency=950ns
 fit rdma-cx7 "--testbed rdma-cx7-gpu --where workload.block_size!=64B" nic.read_tags=40
 
 fit h100 "--testbed h100-zero-copy" topology.root_latency=180ns topology.dllps_per_interval=8
-fit h100 "--testbed h100-copy-pinned" gpu.copy_setup=2.45us gpu.copy_window=56KiB
-fit h100 "--testbed h100-copy-pageable" host.memcpy_bandwidth=6.5GB/s host.unstage_bandwidth=9.3GB/s
+fit h100 "--testbed h100-copy-pinned" gpu.copy_window=56KiB
+fit h100 "--testbed h100-copy-pageable" host.unstage_bandwidth=9.3GB/s
 fit h100-queues "--testbed h100-queues --where iops --where workload.outstanding!=131072" arch.step=60
 
 [[ -n $found ]] || {

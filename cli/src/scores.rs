@@ -1,10 +1,10 @@
 //! Scored rows as tables, and the progress of scoring them.
 
 use gpuiosim::Error;
-use gpuiosim_validation::{Errors, Part, Score};
+use gpuiosim_validation::{Errors, Part, Prediction, Score};
 use indicatif::{ProgressBar, ProgressFinish};
 
-use crate::text::{Table, marked, percent, significant};
+use crate::text::{Table, marked, optional, percent, significant};
 
 /// Shows how many runs are done, if standard error is a terminal.
 pub fn progress_bar() -> impl Fn(usize, usize) + Sync {
@@ -50,21 +50,50 @@ pub fn parts<'a>(title: &str, parts: impl IntoIterator<Item = &'a Part>) -> Stri
     if shown.count() == 0 { String::new() } else { table.render() }
 }
 
+pub fn prediction(prediction: &Prediction) -> String {
+    let mut table = Table::new(&["predicted, tails included", ">"]);
+    let order = (prediction.pairs > 0).then(|| format!("{} of {}", prediction.right_order, prediction.pairs));
+    let lines = [
+        ("rows", Some(prediction.rows.to_string())),
+        ("median error", Some(miss(prediction.median))),
+        ("within 30%", Some(percent(prediction.within_30))),
+        ("pairs in the right order", order),
+        ("held by their intervals", prediction.held.map(percent)),
+        ("median width, each way", prediction.width.map(percent)),
+        ("median error after calibrating to two rows", prediction.calibrated.map(miss)),
+    ];
+    for (name, text) in lines.into_iter().filter_map(|(name, text)| Some((name, text?))) {
+        table.row([name.to_owned(), text]);
+    }
+    table.render()
+}
+
 /// A line for each row, or nothing.
 pub fn rows<'a>(title: &str, scores: impl IntoIterator<Item = &'a Score>) -> String {
-    let mut table = Table::new(&[title, "role", "metric", ">measured", ">simulated", ">error", "set"]);
+    let scores = Vec::from_iter(scores);
+    let ends: &[&str] =
+        if scores.iter().any(|score| score.interval.is_some()) { &[">low", ">high"] } else { &[] };
+    let mut table = Table::new(
+        &[&[title, "role", "metric", ">measured", ">simulated", ">error"], ends, &["set"]].concat(),
+    );
     let shown = scores.into_iter().map(|score| {
         let (row, simulated) = (&score.row, score.datum());
         let error = simulated.zip(score.error).map(|(simulated, error)| simulated.map(|_| error));
-        table.row([
+        let cells = [
             row.name().to_owned(),
             row.role.to_string(),
             row.metric.clone(),
             significant(row.value),
             marked(simulated, significant),
             error.map_or("failed".to_owned(), |error| error.text(signed_percent)),
-            row.set.replace("workload.", ""),
-        ]);
+        ];
+        let interval = score.interval.map_or([None; 2], |interval| [Some(interval.low), Some(interval.high)]);
+        table.row(
+            cells
+                .into_iter()
+                .chain(interval.map(optional).into_iter().take(ends.len()))
+                .chain([row.set.replace("workload.", "")]),
+        );
     });
     if shown.count() == 0 { String::new() } else { table.render() }
 }

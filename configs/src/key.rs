@@ -27,6 +27,12 @@ pub(crate) fn split(key: &str) -> (&str, &str) {
     key.rsplit_once('.').unwrap_or(("", key))
 }
 
+/// The tables that hold a key, from the innermost.
+pub(crate) fn tables(key: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(split(key).0), |table| Some(split(table).0))
+        .take_while(|table| !table.is_empty())
+}
+
 /// Whether `key` is `table`, or is inside it at any depth.
 pub(crate) fn is_within(key: &str, table: &str) -> bool {
     key.strip_prefix(table).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))

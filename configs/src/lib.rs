@@ -5,6 +5,8 @@
 //!
 //! This crate is an implementation detail: the stable interface is the `gpuiosim` crate.
 
+pub mod assumptions;
+mod basis;
 mod config;
 pub mod document;
 mod error;
@@ -12,6 +14,7 @@ pub mod fio;
 mod import;
 mod key;
 mod layer;
+mod migration;
 mod origin;
 mod presets;
 pub mod provenance;

@@ -9,9 +9,8 @@ use std::sync::LazyLock;
 use gpuiosim_models::{Note, Report, Scenario};
 use gpuiosim_sim_core::Bytes;
 
-use crate::origin::IMPORTED;
+use crate::basis::Basis;
 use crate::setting::{Setting, Settings, within};
-use crate::source::Source;
 use crate::stack::Stacked;
 use crate::text::Table;
 use crate::unused::UnusedKeys;
@@ -24,8 +23,8 @@ const FAR: f64 = 4.0;
 
 const PARTS: [&str; 3] = ["initiator", "transport", "route"];
 /// Keys of `[arch]` that leave an architecture what it is. Any other makes a new one, which rows must validate anew.
-const TUNING: &str = "batch bounce_buffers buffers cache cache_start cufile_call dynamic_routing eviction evidence \
-    file_system first_sleep lanes line longest_sleep ordering placement polling queue_depth queues registers \
+const TUNING: &str = "batch bounce_buffers buffers cache cache_start copy copy_batch cufile_call dynamic_routing eviction \
+    evidence fills_every_miss new_buffers file_system first_sleep lanes line longest_sleep ordering placement polling queue_depth queues registers \
     request_size shared stack staging startup step stripe threads";
 static DEFAULTS: LazyLock<Settings> =
     LazyLock::new(|| Stacked::new(&[]).map(|base| base.settings).unwrap_or_default());
@@ -48,22 +47,10 @@ pub struct Subject {
     pub count: u32,
 }
 
-/// The clauses of a value's origin. A saved config puts the presets that it came through before the preset's own comment.
-fn clauses(setting: &Setting) -> impl Iterator<Item = &str> {
-    let own = if let Source::Preset(name) = setting.origin.source { Some(name) } else { None };
-    own.into_iter().chain(
-        setting
-            .origin
-            .comment
-            .iter()
-            .flat_map(|comment| comment.trim_end_matches(IMPORTED).trim_end().split(": ")),
-    )
-}
-
 /// The keys in use whose values were fitted.
 pub fn fitted_keys(inputs: Inputs) -> Vec<String> {
     let unused = UnusedKeys::of(inputs.scenario);
-    let fitted = inputs.settings.values().filter(|setting| clauses(setting).any(|clause| clause == "fitted"));
+    let fitted = inputs.settings.values().filter(|setting| setting.basis() == Basis::Fitted);
     fitted.map(|setting| setting.key.clone()).filter(|dotted| unused.is_used(dotted)).collect()
 }
 
@@ -125,7 +112,7 @@ pub fn subjects(inputs: Inputs, uses_cache: bool) -> Vec<Subject> {
                 continue;
             }
             let own = settings.values().filter(|setting| key::is_within(&setting.key, table));
-            let credited: BTreeSet<_> = own.flat_map(clauses).collect();
+            let credited: BTreeSet<_> = own.flat_map(Setting::clauses).collect();
             let names =
                 presets::listed().filter(|name| presets::kind_of(name) == kind && credited.contains(name));
             subjects.push(Subject { what, names: names.map(str::to_owned).collect(), count });
@@ -201,7 +188,7 @@ fn assumed_limit(inputs: Inputs, report: &Report) -> Option<Note> {
         dotted.ends_with("read_times") && report.total.read.requests == 0
             || dotted.ends_with("program_time") && report.total.write.requests == 0
     };
-    let is_assumed = |setting| clauses(setting).any(|clause| clause == "assumed");
+    let is_assumed = |setting: &Setting| setting.basis() == Basis::Assumed;
     keys.retain(|dotted| {
         unused.is_used(dotted) && !is_idle(dotted) && inputs.settings.get(dotted).is_some_and(is_assumed)
     });

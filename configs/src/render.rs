@@ -4,8 +4,10 @@ use gpuiosim_models::{Note, Scenario};
 use serde_json::{Map, json};
 use toml::{Table, Value};
 
+use crate::assumptions::assumptions;
 use crate::key;
 use crate::layer::{FORMAT, UNSET};
+use crate::provenance::Inputs;
 use crate::schema::Node;
 use crate::setting::{Settings, displaces, nest};
 use crate::source::Source;
@@ -71,14 +73,17 @@ pub(crate) fn comment(text: &str) -> String {
 }
 
 pub(crate) fn json(settings: &Settings, scenario: &Scenario, notes: &[Note]) -> String {
+    let assumptions = assumptions(Inputs { settings, scenario });
     let origins = settings.values().map(|setting| {
+        let member = assumptions.iter().flat_map(|group| &group.members).find(|member| member.key == setting.key);
+        let range = member.map(|member| json!({ "slow": member.at(1.0), "fast": member.at(-1.0) }));
         let origin = &setting.origin;
         let source = match &origin.source {
             Source::Preset(name) => (*name).to_owned(),
             other => other.to_string(),
         };
         let line = origin.line_and_column.map(|(line, _)| line);
-        (setting.key.clone(), json!({ "source": source, "line": line, "comment": origin.comment }))
+        (setting.key.clone(), json!({ "source": source, "line": line, "comment": origin.comment, "basis": setting.basis(), "range": range }))
     });
     let document = json!({
         "format": FORMAT,

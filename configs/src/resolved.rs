@@ -7,7 +7,7 @@ use serde_path_to_error::Segment;
 use toml::Value;
 
 use crate::layer::Layer;
-use crate::origin::IMPORTED;
+use crate::origin::{IMPORTED, Origin};
 use crate::provenance::{self, Inputs};
 use crate::setting::{Setting, Settings, nest, within};
 use crate::source::Source;
@@ -55,6 +55,25 @@ impl Resolved {
         report.notes.extend(provenance::notes(self.inputs(), &report));
         report.notes.extend(self.notes.iter().cloned());
         Ok(report)
+    }
+
+    /// The same, with these values in place of its own.
+    pub(crate) fn with(&self, values: impl IntoIterator<Item = (String, Value)>) -> Result<Self, Error> {
+        let mut settings = self.settings.clone();
+        for (key, value) in values {
+            let origin = Origin::argument(format!("{key}={value}"));
+            let new = Setting { key: key.clone(), value: None, origin, is_with_preset: false };
+            settings.entry(key).or_insert(new).value = Some(value);
+        }
+        let scenario = deserialize(&settings)?;
+        scenario.check().map_err(|invalid| refusal(&settings, &invalid))?;
+        Ok(Self {
+            settings,
+            scenario,
+            traces: self.traces.clone(),
+            notes: self.notes.clone(),
+            files: self.files.clone(),
+        })
     }
 
     pub(crate) fn inputs(&self) -> Inputs<'_> {

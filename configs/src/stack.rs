@@ -13,7 +13,7 @@ use crate::origin::Origin;
 use crate::schema::Node;
 use crate::setting::{Setting, Settings, WINDOW, displaces, reaches_others, within};
 use crate::source::Source;
-use crate::{Error, key, presets, with_preset};
+use crate::{Error, key, migration, presets, with_preset};
 
 /// The sizes of memories. They only ever refuse a config.
 const SIZES: [&str; 2] = ["gpu.memory", "host.dram"];
@@ -115,8 +115,11 @@ fn restarts(setting: &Setting, earlier: &str) -> bool {
     afresh && key::is_within(earlier, table) && !key::is_within(earlier, &key::join(table, key::ARCH))
 }
 
-fn may_be_absent(setting: &Setting) -> bool {
-    key::chosen_table(&setting.key).is_some() || Node::of(&setting.key).is_some_and(|node| node.optional)
+/// Whether a table is whole without it.
+fn may_be_lacking(setting: &Setting) -> bool {
+    migration::is_added(setting)
+        || key::chosen_table(&setting.key).is_some()
+        || Node::of(&setting.key).is_some_and(|node| node.optional)
 }
 
 impl Stacked {
@@ -156,7 +159,7 @@ impl Stacked {
         for size in
             SIZES.iter().filter(|size| choices.get(key::split(size).0).is_none_or(|choice| choice.0 == 0))
         {
-            stacked.forget_size_of_another_device(size);
+            stacked.keep_whole(size);
         }
         stacked.add_named_defaults(&base);
         for extension in extend::registered() {
@@ -210,14 +213,19 @@ impl Stacked {
         self.settings.extend(given.map(|setting| (setting.key.clone(), setting.clone())));
     }
 
-    /// A table that is given whole, as a saved config's is, describes a device of its own. The default one's size is not its.
-    fn forget_size_of_another_device(&mut self, size: &str) {
-        let is_default = |setting: &Setting| matches!(setting.origin.source, Source::Preset(_));
-        let is_whole = within(&self.settings, key::split(size).0)
-            .filter(|setting| is_default(setting))
-            .all(may_be_absent);
-        if is_whole && self.settings.get(size).is_some_and(is_default) {
-            self.settings.remove(size);
+    /// A table that is given whole, as a saved config's is, describes a part of its own. The default one's size is not its.
+    fn keep_whole(&mut self, size: &str) {
+        let (table, is_default) =
+            (key::split(size).0, |setting: &Setting| matches!(setting.origin.source, Source::Preset(_)));
+        let is_whole =
+            within(&self.settings, table).filter(|setting| is_default(setting)).all(may_be_lacking);
+        if is_whole {
+            self.settings.retain(|dotted, setting| dotted != size || !is_default(setting));
+            let own = self
+                .settings
+                .values_mut()
+                .filter(|setting| key::is_within(&setting.key, table) && is_default(setting));
+            own.for_each(migration::adapt);
         }
     }
 
@@ -244,9 +252,11 @@ impl Stacked {
                     lacking.extend((!self.settings.contains_key(&setting.key)).then_some(setting));
                 }
             }
-            if from_base || !lacking.iter().all(may_be_absent) {
-                self.settings.extend(lacking.into_iter().map(|setting| (setting.key.clone(), setting)));
+            if !from_base && lacking.iter().all(may_be_lacking) {
+                lacking.retain(migration::is_added);
+                lacking.iter_mut().for_each(migration::adapt);
             }
+            self.settings.extend(lacking.into_iter().map(|setting| (setting.key.clone(), setting)));
         }
     }
 

@@ -23,9 +23,7 @@ impl UnusedKeys {
 
     /// The first reason that is given for a key, or for a table that holds it.
     pub fn reason(&self, dotted: &str) -> Option<&'static str> {
-        let tables = std::iter::successors(Some(dotted), |inner| {
-            Some(key::split(inner).0).filter(|table| !table.is_empty())
-        });
+        let tables = std::iter::once(dotted).chain(key::tables(dotted));
         tables.filter_map(|table| self.0.get(table)).min().map(|&(_, reason)| reason)
     }
 }

@@ -10,6 +10,7 @@ use crate::provenance::Inputs;
 pub use crate::quantity::{Quantity, canonical};
 use crate::schema::Node;
 use crate::setting::displaces;
+use crate::source::Source;
 use crate::stack::Stacked;
 pub use crate::sweep_entry::{Place, SweepEntry};
 pub use crate::value::{spelling, split};
@@ -54,6 +55,26 @@ pub fn values(resolved: &Resolved) -> BTreeMap<String, String> {
     let given =
         resolved.settings.iter().filter_map(|(dotted, setting)| Some((dotted, setting.value.as_ref()?)));
     given.map(|(dotted, value)| (dotted.clone(), spelling(value))).collect()
+}
+
+/// The config with other values for some keys, which keep their origins.
+pub fn with(
+    resolved: &Resolved,
+    values: impl IntoIterator<Item = (String, toml::Value)>,
+) -> Result<Resolved, Error> {
+    resolved.with(values)
+}
+
+/// The value that follows `--set KEY=`.
+pub fn value_of(dotted: &str, text: &str) -> toml::Value {
+    let loose = value::loose(text);
+    Node::of(dotted).and_then(|node| value::typed(dotted, node, &loose).ok()).unwrap_or(loose)
+}
+
+/// Whether a key has its value from this preset.
+pub fn is_from(resolved: &Resolved, dotted: &str, preset: &str) -> bool {
+    let source = resolved.settings.get(dotted).map(|setting| &setting.origin.source);
+    matches!(source, Some(Source::Preset(name)) if *name == preset)
 }
 
 /// The models' input.

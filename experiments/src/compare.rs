@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use gpuiosim_configs::{Config, Error, Resolved, suggest, vary};
 use gpuiosim_models::Report;
 use gpuiosim_plots::Datum;
-use gpuiosim_validation::Progress;
 use gpuiosim_validation::support::Support;
+use gpuiosim_validation::{Progress, range};
 use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 
@@ -41,6 +41,8 @@ pub struct Plan {
     baseline: Option<String>,
     /// Whether there are several configs, which may differ in more than their architecture.
     has_configs: bool,
+    /// Whether each report is to have its range.
+    pub has_ranges: bool,
 }
 
 #[derive(Debug)]
@@ -105,7 +107,7 @@ impl Plan {
         // A name given twice is the same case twice.
         let mut seen = BTreeSet::new();
         cases.retain(|case| seen.insert(case.name.clone()));
-        Ok(Self { cases, baseline: None, has_configs: configs.len() > 1 })
+        Ok(Self { cases, baseline: None, has_configs: configs.len() > 1, has_ranges: false })
     }
 
     /// Chooses the row that ratios are to, by its name or as it was given.
@@ -134,11 +136,17 @@ impl Plan {
     pub fn run(&self, workers: &Workers, keeps_latencies: bool) -> Comparison {
         let row = |case: &Case| {
             let resolved = case.resolved.as_ref().map_err(|error| error.clone());
-            let (outcome, curve) =
-                match resolved.and_then(|resolved| workers.run_with_curve(resolved, keeps_latencies)) {
-                    Ok((report, curve)) => (Ok(report), curve),
-                    Err(problem) => (Err(problem), Curve::new()),
-                };
+            let run = |resolved| {
+                let (mut report, curve) = workers.run_with_curve(resolved, keeps_latencies)?;
+                if self.has_ranges {
+                    range::add_range(resolved, &mut report, &|varied| workers.run(varied))?;
+                }
+                Ok((report, curve))
+            };
+            let (outcome, curve) = match resolved.and_then(run) {
+                Ok((report, curve)) => (Ok(report), curve),
+                Err(problem) => (Err(problem), Curve::new()),
+            };
             Row { name: case.name.clone(), outcome, tuning: case.tuning.clone(), curve }
         };
         Comparison {
@@ -210,6 +218,19 @@ impl Comparison {
         self.reports().map(|(name, report)| (name, ratios(report))).collect()
     }
 
+    /// The pairs of rows with ranges whose order a real machine may well reverse, with the one that is ahead first.
+    pub fn uncertain_rankings(&self) -> Vec<[&str; 2]> {
+        let pairs = self
+            .reports()
+            .enumerate()
+            .flat_map(|(place, a)| self.reports().skip(place + 1).map(move |b| (a, b)));
+        let uncertain = pairs.filter_map(|((first, a), (second, b))| {
+            let (is_ahead, is_certain) = range::ranking(a, b)?;
+            (!is_certain).then_some(if is_ahead { [first, second] } else { [second, first] })
+        });
+        uncertain.collect()
+    }
+
     /// The document that `compare --json` prints.
     pub fn to_json(&self) -> String {
         let results: Map<_, _> =
@@ -223,6 +244,9 @@ impl Comparison {
             };
             document["differences"] =
                 self.differences.iter().map(|(key, values)| (key, by_row(values))).collect();
+        }
+        if self.reports().any(|(_, report)| report.range.is_some()) {
+            document["uncertain_rankings"] = json!(self.uncertain_rankings());
         }
         if let Some(baseline) = &self.baseline {
             let by_path = |ratios: [Option<Datum>; RATIOS.len()]| {

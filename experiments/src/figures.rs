@@ -42,8 +42,20 @@ pub(crate) fn throughput(report: &Report) -> Lines {
 
 /// What each row delivers, and what that costs.
 pub(crate) fn summary(comparison: &Comparison) -> Bars {
+    // A figure may be drawn in another unit than its path has.
+    let intervals = |path: &str, scale: f64| {
+        let ends = |(_, report): (_, &Report)| {
+            report.range.as_ref()?.get(path).map(|own| [own.low * scale, own.high * scale])
+        };
+        comparison.reports().map(ends).collect::<Vec<_>>()
+    };
+    let titled = |label: &str, path| match intervals(path, 1.0).iter().any(Option::is_some) {
+        true => format!("{label}, with 80 % intervals"),
+        false => label.to_owned(),
+    };
     let one = |label: &str, path, value: fn(&Report) -> f64| Panel {
-        label: label.into(),
+        label: titled(label, path),
+        intervals: vec![intervals(path, if path == "elapsed_us" { 1e-3 } else { 1.0 })],
         series: vec![series(comparison, label, path, |report| Some(value(report)))],
     };
     let latency = vec![
@@ -56,7 +68,11 @@ pub(crate) fn summary(comparison: &Comparison) -> Bars {
     };
     let panels = vec![
         lead,
-        Panel { label: "Latency (µs)".into(), series: latency },
+        Panel {
+            label: titled("Latency (µs)", "latency_us.p50"),
+            series: latency,
+            intervals: ["latency_us.p50", "latency_us.p99"].map(|path| intervals(path, 1.0)).into(),
+        },
         one("Busy CPU cores", "cost.cpu_cores", |report| report.cost.cpu_cores),
         one("GPU warp slots in I/O (%)", "cost.gpu_fraction", |report| 100.0 * report.cost.gpu_fraction),
     ];

@@ -81,7 +81,8 @@ pub(crate) struct Settings {
 impl Settings {
     pub fn of(resolved: &Resolved) -> Self {
         let unused = UnusedKeys::of(vary::scenario(resolved));
-        Self { values: vary::values(resolved), unused }
+        let implied = vary::scenario(resolved).implied().map(|(key, value)| (key.to_owned(), value));
+        Self { values: implied.into_iter().chain(vary::values(resolved)).collect(), unused }
     }
 
     pub fn is_used(&self, key: &str) -> bool {

@@ -15,9 +15,9 @@ mod workload;
 
 pub use base::{Invalid, Note, Op, Unused, percent};
 pub use system::{
-    Adjustment, Bill, BillItem, Bottleneck, CacheStats, CollectiveStats, Cost, Devices, Limits, LinkBudget,
-    Observer, Report, RequestRecord, Resource, Scenario, Setup, SimError, Unobserved, WhatIf, Wiring, Worth,
-    resource_kind, simulate,
+    Adjustment, Bill, BillItem, Bottleneck, CacheStats, CollectiveStats, Cost, Devices, Driver, Interval,
+    Limits, LinkBudget, Observer, Range, Report, RequestRecord, Resource, Scenario, Setup, SimError,
+    Unobserved, WhatIf, Wiring, Worth, resource_kind, simulate,
 };
 pub use workload::{
     JobStats, Latency, NoTraces, Part, StreamStats, Timeline, Trace, TraceError, TraceRecord, TracedRequest,

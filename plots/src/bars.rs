@@ -5,10 +5,12 @@ use crate::frame::Frame;
 use crate::legend::{Key, legend, unsupported};
 use crate::panels::abreast;
 use crate::scene::Anchor;
-use crate::theme::{GAP, colour, widest};
+use crate::theme::{GAP, INK, colour, widest};
 use crate::{Figure, Scene, Series, significant};
 
 const BAR_HEIGHT: f64 = 18.0;
+/// Half the height of the stroke that ends a whisker.
+const CAP: f64 = 4.0;
 const ROW_GAP: f64 = 10.0;
 
 /// Panels of bars, two abreast.
@@ -27,6 +29,8 @@ pub struct Panel {
     pub label: String,
     /// Each row has a bar of each series.
     pub series: Vec<Series>,
+    /// For each series and row, the ends of a whisker. Those that are left out have none.
+    pub intervals: Vec<Vec<Option<[f64; 2]>>>,
 }
 
 impl Figure for Bars {
@@ -46,7 +50,11 @@ impl Panel {
         let data = || self.series.iter().flat_map(Series::data);
         entries.extend(unsupported(data().map(|datum| datum.is_supported), Key::Hatched));
         let mut scene = legend(&entries, width);
-        let x = (self.label.as_str(), Range::up_to(data().map(|datum| datum.value).fold(0.0, f64::max)));
+        let highs = self.intervals.iter().flatten().flatten().map(|[_, high]| *high);
+        let x = (
+            self.label.as_str(),
+            Range::up_to(data().map(|datum| datum.value).chain(highs).fold(0.0, f64::max)),
+        );
         let right = widest(data().map(|datum| datum.text(significant)));
         let frame = Frame::of_rows(&mut scene, (width, right), (rows, row_height), x);
         for (index, series) in self.series.iter().enumerate() {
@@ -58,7 +66,20 @@ impl Panel {
                 let middle = frame.top + (row as f64 + 0.5) * row_height;
                 let top = middle + (index as f64 - self.series.len() as f64 / 2.0) * BAR_HEIGHT;
                 scene.area([(frame.left, top), (end, top + BAR_HEIGHT)], colour(index), value.is_supported);
-                scene.text(&value.text(significant), (end + GAP, top + BAR_HEIGHT / 2.0), Anchor::Start);
+                let (level, interval) =
+                    (top + BAR_HEIGHT / 2.0, self.intervals.get(index).and_then(|all| *all.get(row)?));
+                let ends = interval.and_then(|[low, high]| Some([frame.across(low)?, frame.across(high)?]));
+                if let Some([low, high]) = ends {
+                    scene.line([(low, level), (high, level)], INK, 1.2);
+                    [low, high]
+                        .into_iter()
+                        .for_each(|x| scene.line([(x, level - CAP), (x, level + CAP)], INK, 1.2));
+                }
+                scene.text(
+                    &value.text(significant),
+                    (ends.map_or(end, |[_, high]| high) + GAP, level),
+                    Anchor::Start,
+                );
             }
         }
         scene

@@ -43,7 +43,11 @@ fn figures(name: &str, count: u32, size: f64, most: f64) -> Vec<(&'static str, B
             (1..=5000).map(|rank| size * n * (5000.0 / f64::from(rank)).powf(0.3)).collect(),
         )
     };
-    let panel = |bars| Panel { label: label.clone(), series: series.iter().take(bars).cloned().collect() };
+    let panel = |bars| Panel {
+        intervals: Vec::new(),
+        label: label.clone(),
+        series: series.iter().take(bars).cloned().collect(),
+    };
     let (x, y, clouds) = (Axis::log(&label), Axis::log(&label), each().map(cloud).collect());
     let (rows, unit) = (names.clone(), "µs".to_owned());
     let heat = HeatMap {

@@ -199,6 +199,8 @@ mod tests {
             simulated: Some(1.0),
             row,
             error: None,
+            interval: None,
+            calibrated_error: None,
             unsupported: &[],
             failure: None,
         };

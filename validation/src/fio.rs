@@ -207,6 +207,7 @@ pub(crate) fn is_results(text: &str) -> bool {
 pub(crate) fn parse(text: &str, path: &Path, machine: &Path) -> Result<Vec<Measurement>, Error> {
     let jobs = fio::read_results(path, text)?;
     let model = Measurement {
+        pair: String::new(),
         testbed: machine.display().to_string(),
         set: String::new(),
         metric: String::new(),

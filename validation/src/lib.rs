@@ -7,20 +7,22 @@ mod calibrate;
 mod coverage;
 mod figures;
 mod fio;
+pub mod left_out;
 mod measurement;
 pub mod paths;
+pub mod range;
 mod score;
 pub mod spreadsheet;
 mod summary;
 pub mod support;
 mod traces;
 
-pub use calibrate::{Calibration, Datasheet, Fitted, Request};
+pub use calibrate::{Calibration, Datasheet, Fitted, Joint, Request};
 pub use figures::Plot;
 pub use fio::DEFAULT_MACHINE;
 pub use measurement::{Filter, Measurement, Measurements, Role, credit};
-pub use score::{Progress, Score, Scores};
-pub use summary::{Errors, Part, Summary};
+pub use score::{Progress, Score, Scores, Scoring};
+pub use summary::{Errors, Part, Prediction, Summary};
 pub use traces::{Distributions, Replays, Statistic, TraceScore, TraceScores};
 
 /// The version of the scores that this release writes, and the newest rows that it reads.

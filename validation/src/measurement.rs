@@ -8,13 +8,14 @@ use std::str::FromStr;
 use std::sync::LazyLock;
 
 use gpuiosim_configs::version::{self, Newer};
-use gpuiosim_configs::{Config, Error, Preset, Row, Table, presets, read_text, suggest};
+use gpuiosim_configs::{Config, Error, Preset, Resolved, Row, Table, presets, read_text, suggest};
 use gpuiosim_sim_core::Bytes;
 use serde::Serialize;
 
-use crate::{FORMAT, fio};
+use crate::{FORMAT, fio, left_out};
 
 const POINTS: &str = include_str!("../data/points.csv");
+const MACHINES: &str = include_str!("../data/machines.csv");
 static GROUPS: LazyLock<BTreeMap<String, String>> =
     LazyLock::new(|| pairs(include_str!("../data/testbeds.csv"), "testbed", "group"));
 static CREDITS: LazyLock<BTreeMap<String, String>> =
@@ -71,6 +72,9 @@ pub struct Measurement {
     pub role: Role,
     /// Who measured it.
     pub source: String,
+    /// Rows that share it are different ways of doing one job, so their order can be scored.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub pair: String,
     /// The preset, or the file as the working directory reaches it.
     #[serde(skip)]
     pub config: PathBuf,
@@ -95,7 +99,12 @@ impl Measurement {
 
     /// Whether it is a 99th or higher percentile. Tails are scored apart.
     pub fn is_tail(&self) -> bool {
-        [".p99", ".p999", ".max"].iter().any(|end| self.metric.ends_with(end))
+        is_tail(&self.metric)
+    }
+
+    /// Whether it is scored with values that were fitted without its machine.
+    pub fn is_left_out(&self) -> bool {
+        self.group() == Some(left_out::GROUP)
     }
 
     /// Each key of `set`, with its value.
@@ -108,6 +117,15 @@ impl Measurement {
         let mut assignments = self.set.split_whitespace().chain(further.iter().map(String::as_str));
         assignments.try_fold(Config::load(&self.config)?, Config::set)
     }
+
+    /// That config as it is scored.
+    pub fn resolve(&self, further: &[String]) -> Result<Resolved, Error> {
+        left_out::without(&self.testbed, self.load(further)?.resolve()?)
+    }
+}
+
+pub(crate) fn is_tail(metric: &str) -> bool {
+    [".p99", ".p999", ".max"].iter().any(|end| metric.ends_with(end))
 }
 
 /// Whether a row's testbed is meant for a preset, which may be misspelt, and not for a file.
@@ -144,7 +162,9 @@ pub struct Measurements(pub Vec<Measurement>);
 impl Measurements {
     /// The rows that are built in.
     pub fn built_in() -> Self {
-        Self::parse(POINTS, Path::new("points.csv")).expect("a test reads the built-in rows")
+        let read =
+            |text| Self::parse(text, Path::new("built-in.csv")).expect("a test reads the built-in rows").0;
+        Self([POINTS, MACHINES].into_iter().flat_map(read).collect())
     }
 
     /// Reads users' files of rows, or of fio's results on `machine`. A testbed that is a file is relative to its rows.
@@ -226,6 +246,7 @@ impl Measurements {
                     role.parse().map_err(|why| refuse(row, why))?
                 },
                 source: source.to_owned(),
+                pair: table.column("pair").map_or("", |at| row.at(at)).to_owned(),
                 config: if is_preset(testbed) { testbed.into() } else { path.with_file_name(testbed) },
                 is_from_fio: false,
                 warning: None,
@@ -289,7 +310,7 @@ mod tests {
     #[test]
     fn every_built_in_row_has_a_group_and_a_credit() {
         let rows = Measurements::built_in().0;
-        assert_eq!(rows.len(), 450);
+        assert_eq!(rows.len(), 696);
         assert!(rows.iter().all(|row| row.group().is_some() && credit(&row.source).is_some()));
     }
 

@@ -5,13 +5,14 @@ use std::path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use gpuiosim_configs::{Error, Resolved, provenance, vary, version};
-use gpuiosim_models::Report;
+use gpuiosim_models::Interval;
 use gpuiosim_plots::Datum;
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::measurement::is_preset;
+use crate::range::{Run, Trials};
 use crate::support;
 use crate::{FORMAT, Measurement, Measurements, Summary, credit, paths, spreadsheet};
 
@@ -28,7 +29,13 @@ pub struct Score {
     pub simulated: Option<f64>,
     /// Simulated over measured, less one.
     pub error: Option<f64>,
-    /// The names of those two, if the run's window cannot support them.
+    /// The simulated figure's 80 % interval, if that was asked for.
+    #[serde(flatten)]
+    pub interval: Option<Interval>,
+    /// Its error after a calibration to two other rows of its machine, if that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calibrated_error: Option<f64>,
+    /// The names of `simulated` and `error`, if the run's window cannot support them.
     pub unsupported: &'static [&'static str],
     /// Why it failed.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_text")]
@@ -50,9 +57,9 @@ impl Score {
         Some(Datum { value: self.simulated?, is_supported: self.unsupported.is_empty() })
     }
 
-    fn new(row: &Measurement, report: &Result<Value, Error>) -> Self {
-        let outcome = match report {
-            Ok(report) => figure(report, &row.metric),
+    fn new(row: &Measurement, run: &Result<(Value, Option<Trials>), Error>) -> Self {
+        let outcome = match run {
+            Ok((report, _)) => figure(report, &row.metric),
             Err(failure) => Err(failure.clone()),
         };
         let simulated = outcome.as_ref().ok().copied();
@@ -60,6 +67,8 @@ impl Score {
             row: row.clone(),
             simulated: simulated.map(|simulated| simulated.value),
             error: simulated.map(|simulated| simulated.value / row.value - 1.0),
+            interval: run.as_ref().ok().and_then(|(_, trials)| trials.as_ref()?.interval(&row.metric)),
+            calibrated_error: None,
             unsupported: support::marked_columns(simulated, true),
             failure: outcome.err(),
         }
@@ -87,28 +96,42 @@ pub struct Scores {
     pub events: u64,
 }
 
+/// How rows are scored.
+#[derive(Clone, Copy)]
+pub struct Scoring<'a> {
+    /// Simulates a row.
+    pub run: Run<'a>,
+    /// Assignments on top of each row's own.
+    pub further: &'a [String],
+    /// Whether each figure gets an interval.
+    pub has_ranges: bool,
+}
+
 impl Measurements {
     /// Runs every row in parallel, with further assignments on top. Rows with equal settings share a run.
     pub fn score(&self, further: &[String], progress: Progress) -> Scores {
-        self.score_by(&Resolved::run, further, progress)
+        self.score_by(Scoring { run: &Resolved::run, further, has_ranges: false }, progress)
     }
 
-    /// The same, with the simulating left to `run`.
-    pub fn score_by(
-        &self,
-        run: &(dyn Fn(&Resolved) -> Result<Report, Error> + Sync),
-        further: &[String],
-        progress: Progress,
-    ) -> Scores {
+    /// The same, in another way.
+    pub fn score_by(&self, Scoring { run, further, has_ranges }: Scoring, progress: Progress) -> Scores {
         let runs: BTreeMap<_, _> = self.0.iter().map(|row| ((&row.config, &row.set), row)).collect();
         let (runs, done) = (Vec::from_iter(runs), AtomicUsize::new(0));
         progress(0, runs.len());
         let outcomes: Vec<_> = (runs.par_iter().with_max_len(1))
             .map(|&(_, row)| {
-                let resolved = row.load(further).and_then(|config| config.resolve());
+                let resolved = row.resolve(further);
                 let fitted =
                     resolved.as_ref().map(vary::inputs).map(provenance::fitted_keys).unwrap_or_default();
-                let report = resolved.and_then(|resolved| run(&resolved)).map(|report| json!(report));
+                let report = resolved.and_then(|resolved| {
+                    let report = json!(run(&resolved)?);
+                    let own =
+                        self.0.iter().filter(|other| (&other.config, &other.set) == (&row.config, &row.set));
+                    let paths = || own.map(|other| other.metric.clone()).collect();
+                    let trials =
+                        has_ranges.then(|| Trials::new(&resolved, &report, paths(), run)).transpose()?;
+                    Ok((report, trials))
+                });
                 progress(done.fetch_add(1, Ordering::Relaxed) + 1, runs.len());
                 (report, fitted)
             })
@@ -122,7 +145,13 @@ impl Measurements {
             fitted,
             rows: self.0.iter().map(|row| Score::new(row, &reports[&(&row.config, &row.set)])).collect(),
             runs: runs.len(),
-            events: reports.values().flatten().filter_map(|report| report["events"].as_u64()).sum(),
+            events: reports
+                .values()
+                .flatten()
+                .map(|(report, trials)| {
+                    report["events"].as_u64().unwrap_or(0) + trials.as_ref().map_or(0, |trials| trials.events)
+                })
+                .sum(),
         }
     }
 }
@@ -151,14 +180,24 @@ impl Scores {
     ///
     /// A testbed that is a file gets its absolute path, so that the rows can be saved anywhere.
     pub fn to_csv(&self) -> String {
-        spreadsheet::table(self.rows.iter().map(|Score { row, simulated, error, unsupported, .. }| {
+        let has_pairs = self.rows.iter().any(|score| !score.row.pair.is_empty());
+        let has_ranges = self.rows.iter().any(|score| score.interval.is_some());
+        spreadsheet::table(self.rows.iter().map(|Score { row, simulated, error, unsupported, interval, .. }| {
             let file = path::absolute(&row.config).ok().filter(|_| !is_preset(&row.testbed));
             let testbed = file.map_or_else(|| row.testbed.clone(), |file| file.display().to_string());
-            json!({
+            let mut cells = json!({
                 "testbed": testbed, "set": row.set, "metric": row.metric, "value": row.value, "role": row.role,
                 "source": row.source, "simulated": simulated, "error": error, version::COLUMN: FORMAT,
                 support::COLUMN: unsupported,
-            })
+            });
+            if has_pairs {
+                cells["pair"] = json!(row.pair);
+            }
+            if has_ranges {
+                cells["low"] = json!(interval.map(|interval| interval.low));
+                cells["high"] = json!(interval.map(|interval| interval.high));
+            }
+            cells
         }))
     }
 }

@@ -7,6 +7,9 @@ use crate::{Role, Score};
 
 /// A row this close counts as a hit.
 pub(crate) const CLOSE: f64 = 0.15;
+const FAIR: f64 = 0.3;
+/// Two measurements have an order if one is over this many times the other.
+const DIFFERENT: f64 = 1.1;
 
 /// The absolute relative errors of some rows. One that failed counts as infinite, which JSON shows as null.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -34,7 +37,7 @@ impl Errors {
         Some(Self {
             rows,
             failed: misses.iter().filter(|miss| miss.is_infinite()).count(),
-            median: (misses[(rows - 1) / 2] + misses[rows / 2]) / 2.0,
+            median: median(misses.iter().copied())?,
             mean: misses.iter().sum::<f64>() / rows as f64,
             worst,
             within_15: misses.iter().filter(|&&miss| miss <= CLOSE).count() as f64 / rows as f64,
@@ -67,6 +70,70 @@ impl Part {
     }
 }
 
+/// How well some rows were predicted, tails included.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Prediction {
+    /// How many there are.
+    pub rows: usize,
+    /// Their median error.
+    pub median: f64,
+    /// The share that are within 30 %.
+    pub within_30: f64,
+    /// The pairs of ways to do one job whose measurements differ by over 10 %.
+    pub pairs: usize,
+    /// How many of those are in the right order.
+    pub right_order: usize,
+    /// The share of the measurements that their intervals hold, if there are any.
+    pub held: Option<f64>,
+    /// The median of half an interval's width, over the simulated figure.
+    pub width: Option<f64>,
+    /// The median error after a calibration to two other rows of the machine, if there was one.
+    pub calibrated: Option<f64>,
+}
+
+fn median(numbers: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let mut all = Vec::from_iter(numbers);
+    all.sort_by(f64::total_cmp);
+    Some((all.get(all.len() / 2)? + all[(all.len() - 1) / 2]) / 2.0)
+}
+
+fn share(outcomes: impl IntoIterator<Item = bool>) -> Option<f64> {
+    let all = Vec::from_iter(outcomes);
+    (!all.is_empty()).then(|| all.iter().filter(|&&holds| holds).count() as f64 / all.len() as f64)
+}
+
+impl Prediction {
+    fn of(scores: &[&Score]) -> Option<Self> {
+        let job =
+            |score: &Score| (score.row.testbed.clone(), score.row.pair.clone(), score.row.metric.clone());
+        let is_above = |a: &Score, b: &Score| {
+            !a.row.pair.is_empty() && a.row.value > DIFFERENT * b.row.value && job(a) == job(b)
+        };
+        let orders: Vec<_> = (scores.iter())
+            .flat_map(|a| {
+                scores
+                    .iter()
+                    .filter(|b| is_above(a, b))
+                    .map(|b| b.simulated.is_some() && a.simulated > b.simulated)
+            })
+            .collect();
+        let ranges =
+            || scores.iter().filter_map(|score| Some((score.row.value, score.simulated?, score.interval?)));
+        Some(Self {
+            rows: scores.len(),
+            median: median(scores.iter().map(|score| score.miss()))?,
+            within_30: share(scores.iter().map(|score| score.miss() <= FAIR))?,
+            pairs: orders.len(),
+            right_order: orders.iter().filter(|&&is_right| is_right).count(),
+            held: share(ranges().map(|(value, _, interval)| (interval.low..=interval.high).contains(&value))),
+            width: median(
+                ranges().map(|(_, simulated, interval)| (interval.high - interval.low) / 2.0 / simulated),
+            ),
+            calibrated: median(scores.iter().filter_map(|score| Some(score.calibrated_error?.abs()))),
+        })
+    }
+}
+
 /// The errors of a set of rows. Only `check` rows are scored, except where a name says otherwise.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Summary {
@@ -78,8 +145,10 @@ pub struct Summary {
     pub groups: Vec<Part>,
     /// The rows of each role.
     pub roles: Vec<Part>,
-    /// All testbeds together.
+    /// All testbeds together, but for those that are left out.
     pub overall: Part,
+    /// The machines that are left out of the fit, and a user's own.
+    pub prediction: Option<Prediction>,
 }
 
 impl Summary {
@@ -92,14 +161,18 @@ impl Summary {
         };
         let group =
             |name| Part::of(name, scores, |s| s.row.group() == Some(name) && s.row.role == Role::Check);
-        let role = |role: Role| Part::of(&role.to_string(), scores, |s| s.row.role == role);
+        let role =
+            |role: Role| Part::of(&role.to_string(), scores, |s| s.row.role == role && !s.row.is_left_out());
         let groups = distinct(rows().filter_map(|row| row.group())).into_iter().map(group);
         Self {
             testbeds: testbeds(Role::Check),
             testbeds_fit: testbeds(Role::Fit),
             groups: groups.filter(|part| !part.is_empty()).collect(),
             roles: Role::ALL.into_iter().map(role).filter(|part| !part.is_empty()).collect(),
-            overall: Part { name: "overall".to_owned(), ..role(Role::Check) },
+            overall: Part::of("overall", scores, |s| s.row.role == Role::Check && !s.row.is_left_out()),
+            prediction: Prediction::of(&Vec::from_iter(scores.iter().filter(|score| {
+                score.row.role == Role::Check && (score.row.is_left_out() || score.row.group().is_none())
+            }))),
         }
     }
 }
@@ -113,6 +186,8 @@ mod tests {
     fn only_check_rows_are_scored_with_tails_apart_and_failures_counted_against() {
         let any = Measurements::built_in().0.remove(0);
         let score = |(metric, role, error): (&str, Role, Option<f64>)| Score {
+            interval: None,
+            calibrated_error: None,
             unsupported: &[],
             row: Measurement { metric: metric.to_owned(), role, ..any.clone() },
             simulated: None,

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use gpuiosim::Error;
 use gpuiosim_experiments::check_writable;
-use gpuiosim_validation::{Calibration, Datasheet, Request, Role};
+use gpuiosim_validation::{Calibration, Datasheet, Joint, Request, Role};
 use indicatif::{ProgressBar, ProgressFinish};
 
 use super::validate::Selection;
@@ -18,6 +18,7 @@ use crate::text::{Table, annotated, paragraph, percent, sections};
 
 const EXAMPLES: &str = "\
 Examples:
+  gpuiosim calibrate rows.csv --out mine.toml
   gpuiosim calibrate results.json --set ssd.preset=pm9a3 --fit ssd.nand.read_times,ssd.firmware.host_interface --out mine.toml
   gpuiosim calibrate --testbed 7450max --fit ssd.spare=0.2..0.6
   gpuiosim calibrate --datasheet capacity=3.84TB,link=gen4x4,read_latency=80us,read_iops=1M,write_bandwidth=4GB/s";
@@ -27,17 +28,15 @@ Examples:
 pub struct Arguments {
     #[command(flatten)]
     selection: Selection,
-    /// The keys to fit, each within its physical bounds or a range of yours. KEY.N is one entry of a list. May repeat
-    #[arg(
-        long,
-        value_name = "KEY[=LEAST..MOST]",
-        value_delimiter = ',',
-        required_unless_present = "datasheet"
-    )]
+    /// The keys to fit, each within its physical bounds or a range of yours. KEY.N is one entry of a list. May repeat [default: whichever assumptions the rows can move]
+    #[arg(long, value_name = "KEY[=LEAST..MOST]", value_delimiter = ',')]
     fit: Vec<String>,
     /// Fit a flash drive to its capacity and link, and any of read_latency, write_latency, read_iops, write_iops, read_bandwidth and write_bandwidth
     #[arg(long, value_name = "NAME=VALUE", value_delimiter = ',', conflicts_with = "Selection")]
     datasheet: Vec<String>,
+    /// Repeat the fit of the built-in presets to all built-in machines, and print it as CSV
+    #[arg(long, exclusive = true)]
+    joint: bool,
     #[command(flatten)]
     options: Options,
     /// Save the preset in this new file [default: print it]
@@ -46,6 +45,9 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments) -> Result<(), Error> {
+    if arguments.joint {
+        return console::print(&Joint::fit(&scores::progress_bar())?.to_csv());
+    }
     if let Some(path) = &arguments.out {
         check_is_free(path)?;
         check_writable(path)?;

@@ -12,7 +12,7 @@ use super::{Options, inform_of_folder, inform_of_time};
 use crate::console::{self};
 use crate::progress::meter;
 use crate::text::{Table, marked, once_each, render, significant};
-use crate::{job, notes, results};
+use crate::{job, notes, ranges, results};
 
 /// How many differences a terminal shows. The JSON and the page have them all.
 const MOST_DIFFERENCES: usize = 30;
@@ -34,6 +34,9 @@ pub struct Arguments {
     /// That budget, for each node
     #[arg(long, value_name = "N", default_value_t = 16, requires = "tune", value_parser = clap::value_parser!(u16).range(1..=4096))]
     cores: u16,
+    /// Also give 80 % intervals, from the ranges of what is assumed. It takes up to 29 runs for each one
+    #[arg(long)]
+    range: bool,
     #[command(flatten)]
     options: Options,
     /// Also save the reports, the resolved configs, plots and a page in this folder
@@ -45,6 +48,7 @@ pub fn execute(arguments: &Arguments) -> Result<(), Error> {
     let load = |name: &String| Ok((name.clone(), arguments.options.load(name)?));
     let configs = arguments.configs.iter().map(load).collect::<Result<Vec<_>, Error>>()?;
     let mut plan = Plan::new(&configs, &arguments.arch)?;
+    plan.has_ranges = arguments.range;
     arguments.baseline.iter().try_for_each(|name| plan.set_baseline(name))?;
     let folder = arguments.out.as_ref().map(|path| comparison_folder(path, &plan)).transpose()?;
     let workers = Workers::default();
@@ -86,6 +90,7 @@ fn describe(
     vec![
         Section::new("Job", job::compared(comparison.reports())),
         Section::new("Results", [results::table(comparison)]),
+        Section::new("How sure", ranges::compared(comparison)),
         Section::new("Ratios", ratios(comparison)),
         Section::new("Tuning", tunings(comparison).into_iter().chain(failed_trials(comparison))),
         Section::new("How the configs differ", differences(comparison, most_differences)),

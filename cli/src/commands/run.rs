@@ -2,15 +2,16 @@
 
 use std::time::Instant;
 
-use gpuiosim::{Error, Latency, Part, Report, StreamStats};
+use gpuiosim::{Error, Latency, Part, Report, Resolved, StreamStats};
 use gpuiosim_experiments::{Block, Recording, Section, Window, report_json, save_run};
+use gpuiosim_validation::range::add_range;
 use gpuiosim_validation::support::Support;
 
 use super::{OneRun, inform_of_folder, inform_of_time};
 use crate::console::{self};
-use crate::job;
 use crate::results::{dram_traffic, drive_count, drive_rate, gb_s};
 use crate::text::{Table, figure, grouped, marked, optional, percent, rate, render, significant};
+use crate::{job, ranges};
 
 /// How many resources are printed. The report has them all.
 const BUSIEST: usize = 8;
@@ -19,6 +20,9 @@ const BUSIEST: usize = 8;
 pub struct Arguments {
     #[command(flatten)]
     run: OneRun,
+    /// Also give 80 % intervals, from the ranges of what is assumed. It takes up to 29 runs for each one
+    #[arg(long)]
+    range: bool,
     /// Also save requests.csv, with a row for each request
     #[arg(long, requires = "out")]
     requests: bool,
@@ -34,14 +38,15 @@ pub fn execute(arguments: &Arguments) -> Result<(), Error> {
         .map(|folder| Recording::new(folder, arguments.requests, arguments.timeline))
         .transpose()?;
     let start = Instant::now();
-    let report = match &mut recording {
+    let mut report = match &mut recording {
         Some(recording) => {
             let outcome = resolved.run_observed(recording);
             recording.check().map(|()| outcome)??
         }
         None => resolved.run()?,
     };
-    inform_of_time(report.events, start);
+    let further = if arguments.range { add_range(&resolved, &mut report, &Resolved::run)? } else { 0 };
+    inform_of_time(report.events + further, start);
     let sections = describe(&report);
     let printed =
         console::print(&if arguments.run.options.json { report_json(&report) } else { render(&sections) });
@@ -64,6 +69,7 @@ fn describe(report: &Report) -> Vec<Section> {
     vec![
         Section::new("Job", report.job.as_ref().map(|job| job::described(report, job))),
         Section::new("Result", [figures(report), Block::Paragraph(bottleneck)]),
+        Section::new("How sure", ranges::described(report)),
         Section::new("Set-up and cost", [facts(report)]),
         Section::new("Stages", stages(report)),
         Section::new("Resources", [resources(report)]),

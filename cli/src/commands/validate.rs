@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use gpuiosim::Error;
 use gpuiosim_experiments::{Workers, save_scores, scores_folder};
-use gpuiosim_validation::{Filter, Measurements, Replays, Role, Score, Scores};
+use gpuiosim_validation::{Filter, Measurements, Replays, Role, Score, Scores, Scoring};
 
 use super::{Options, inform_of_folder, inform_of_time};
 use crate::console::{self};
@@ -19,7 +19,7 @@ const WORST: usize = 10;
 /// Which rows a command takes.
 #[derive(clap::Args)]
 pub struct Selection {
-    /// Your own rows, as CSV with the columns testbed,set,metric,value,role,source, or fio's JSON results [default: the built-in rows]
+    /// Your own rows, as CSV with the columns testbed,set,metric,value,role,source and perhaps pair, or fio's JSON results [default: the built-in rows]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The machine that fio ran on, or that a trace was taken on [default: example/one-drive]
@@ -67,8 +67,14 @@ pub struct Arguments {
     /// Print every row, and not only the worst
     #[arg(long)]
     rows: bool,
+    /// Also give 80 % intervals, from the ranges of what is assumed. It takes up to 29 runs for each one
+    #[arg(long)]
+    range: bool,
+    /// Also calibrate each machine to two of its rows, and score the others after that
+    #[arg(long)]
+    calibrated: bool,
     /// Replay a trace that has measured latencies, and compare the distributions. `h100` names the built-in ones. May repeat
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["files", "testbed", "words", "role", "rows"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["files", "testbed", "words", "role", "rows", "range", "calibrated"])]
     trace: Vec<PathBuf>,
     #[command(flatten)]
     options: Options,
@@ -105,7 +111,11 @@ fn score_rows(arguments: &Arguments) -> Result<(), Error> {
     let start = Instant::now();
     let workers = Workers::default();
     let run = |resolved: &_| workers.run(resolved);
-    let scores = rows.score_by(&run, &arguments.options.set, &scores::progress_bar());
+    let scoring = Scoring { run: &run, further: &arguments.options.set, has_ranges: arguments.range };
+    let mut scores = rows.score_by(scoring, &scores::progress_bar());
+    if arguments.calibrated && scores.rows.iter().all(|score| score.failure.is_none()) {
+        scores.add_calibrated_errors(&arguments.options.set)?;
+    }
     let has_results = scores.rows.iter().any(|score| score.simulated.is_some());
     if has_results {
         inform_of_time(scores.events, start);
@@ -157,6 +167,7 @@ fn describe(scores: &Scores, lists_all: bool) -> String {
         testbeds.render(),
         scores::parts("role", &summary.roles),
         scores::parts("check rows", summary.groups.iter().chain([&summary.overall])),
+        summary.prediction.as_ref().map(scores::prediction).unwrap_or_default(),
         "Summaries give the absolute relative error, with p99 latencies apart from all other figures."
             .to_owned()
             + &marked,

@@ -4,7 +4,7 @@ use super::answers::number;
 use super::tables::cell;
 use super::*;
 
-const PINNED: &str = "example/default --set arch.preset=cpu-pinned";
+const PINNED: &str = "example/default --set arch.preset=cpu-pinned --set arch.copy=each --set gpu.copy_engines=9 --set gpu.copy_setup=1.8us --set host.copy_locked=0.5";
 
 #[test]
 fn the_largest_rate_within_a_latency_is_under_the_closed_loops_ceiling() {

@@ -45,3 +45,24 @@ fn stored_requests_replay_and_a_stored_sweep_plots() {
     stdout(folder.path(), "plot results.csv --x ssd.count --y iops --out iops.svg");
     assert!(fs::read_to_string(folder.path().join("iops.svg")).unwrap().contains("<polyline"));
 }
+
+#[test]
+fn a_stored_table_takes_nothing_from_later_keys_that_would_count_a_cost_twice() {
+    let keys = |config: &Value| {
+        serde_json::json!([config["host"]["boost"], config["gpu"]["copy_latency"], config["arch"]["copy"]])
+    };
+    let old = json_of(stored(), "show config.toml")["config"].take();
+    assert_eq!(keys(&old), serde_json::json!([1.0, "0s", "each"]));
+    assert_ne!(keys(&json_of(here(), "show example/default")["config"])[0], 1.0);
+
+    // A stream's own architecture is whole too, so it gets no cache from `[arch]`.
+    let (dir, text) =
+        (tempfile::tempdir().unwrap(), std::fs::read_to_string(stored().join("config.toml")).unwrap());
+    let own = text[text.find("\n[arch]").unwrap()..text.find("\n[price").unwrap()]
+        .replace("\n[arch", "\n[stream.b.arch");
+    std::fs::write(dir.path().join("two.toml"), text + &own).unwrap();
+    let two =
+        json_of(dir.path(), "show two.toml --set arch.cache=1GiB --set arch.copy=batch")["config"].take();
+    let arch = &two["stream"]["b"]["arch"];
+    assert_eq!((&arch["cache"], &arch["copy"]), (&Value::Null, &Value::from("each")));
+}

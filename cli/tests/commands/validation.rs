@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
+use crate::answers::number;
 use crate::*;
 
 const IDEAL: &str = "--set ssd.preset=ideal --set workload.requests=100";
@@ -77,7 +78,7 @@ fn a_datasheet_gives_a_drive_that_meets_it() {
     let dir = tempfile::tempdir().unwrap();
     exits(0, dir.path(), "calibrate --datasheet capacity=2TB,link=gen5x4,read_latency=95us --out drive.toml");
     let report =
-        json_of(dir.path(), "run example/one-drive --set ssd.preset=drive.toml --set arch.stack=spdk");
+        json_of(dir.path(), "run example/one-drive --set ssd.preset=drive.toml --set arch.polling=true");
     assert!((report["latency_us"]["mean"].as_f64().unwrap() - 95.0).abs() < 1.0, "{}", report["latency_us"]);
     assert_eq!(report["notes"][0]["code"], "not-validated");
 }
@@ -144,4 +145,83 @@ fn what_cannot_be_scored_or_fitted_is_refused_with_the_reason() {
         let error = String::from_utf8(exits(2, dir.path(), arguments).stderr).unwrap();
         assert!(error.contains(reason), "{arguments}: {error}");
     }
+}
+
+#[test]
+fn two_rows_pull_the_assumptions_that_they_determine_and_so_the_other_rows_into_line() {
+    let dir = tempfile::tempdir().unwrap();
+    let machine =
+        "extends = 'example/default'\narch.preset = 'gds'\nssd.preset = 'ideal'\nworkload.requests = 600\n";
+    fs::write(dir.path().join("machine.toml"), machine).unwrap();
+    let mut rows = "testbed,set,metric,value,role\n".to_owned();
+    for (depth, role) in [(1, "fit"), (2, "check"), (8, "fit"), (16, "check")] {
+        let set = format!("workload.outstanding={depth}");
+        let real = json_of(dir.path(), &format!("run machine.toml --set {set} --set host.cufile=45000"));
+        rows += &format!("machine.toml,{set},iops,{},{role}\n", real["iops"]);
+    }
+    fs::write(dir.path().join("rows.csv"), rows).unwrap();
+    let fit = json_of(dir.path(), "calibrate rows.csv --out mine.toml");
+    assert!(number(&fit["errors"][2]["figures"]["median"]) > 0.2);
+    assert!(
+        fit["rows"].as_array().unwrap().iter().all(|row| number(&row["error"]).abs() < 0.03),
+        "{}",
+        fit["rows"]
+    );
+    let [before, after] =
+        ["machine", "mine"].map(|name| json_of(dir.path(), &format!("show {name}.toml"))["config"].take());
+    assert!(number(&after["host"]["cufile"]) > 1.5 * number(&before["host"]["cufile"]));
+    assert_eq!(after["gpu"], before["gpu"], "no row depends on it");
+}
+
+#[test]
+fn validate_scores_the_order_of_pairs_and_whether_intervals_hold_the_measurements() {
+    let dir = tempfile::tempdir().unwrap();
+    let set = |latency: u32| format!("ssd.preset=ideal ssd.latency={latency}us workload.requests=100");
+    let rows = [(100, 9_500, "a"), (200, 4_900, "a"), (100, 1_000, "b"), (400, 2_470, "b")]
+        .map(|(latency, iops, pair)| format!("example/one-drive,{},iops,{iops},{pair}\n", set(latency)));
+    fs::write(dir.path().join("rows.csv"), "testbed,set,metric,value,pair\n".to_owned() + &rows.concat())
+        .unwrap();
+    let scores = json_of(dir.path(), "validate rows.csv --range");
+    let (prediction, first) = (&scores["summary"]["prediction"], &scores["rows"][0]);
+    assert_eq!(
+        json!(["pairs", "right_order", "held", "within_30"].map(|key| &prediction[key])),
+        json!([2, 1, 0.75, 0.75])
+    );
+    assert!(
+        number(&first["low"]) < number(&first["simulated"])
+            && number(&first["simulated"]) < number(&first["high"])
+    );
+}
+
+#[test]
+fn a_range_names_what_limits_the_run_and_narrows_once_that_is_given() {
+    let gds = "run example/default --range --set arch.preset=gds --set ssd.preset=ideal --set workload.requests=3000";
+    let [assumed, given] =
+        ["", "--set host.cufile=18000 --set host.cufile_page=800 --set host.cufile_serial=300"]
+            .map(|more| json_of(here(), &format!("{gds} {more}")));
+    assert_eq!(assumed["range"]["drivers"][0]["key"], "host.cufile");
+    assert!(
+        number(&assumed["range"]["drivers"][0]["share"]) > 0.7
+            && assumed["range"]["latency_us"]["p99"]["low"].is_number()
+    );
+    let width = |report: &serde_json::Value| {
+        number(&report["range"]["iops"]["high"]) / number(&report["range"]["iops"]["low"])
+    };
+    assert!(width(&assumed) > 1.8 && width(&given) < 1.45, "{} and {}", width(&assumed), width(&given));
+    let read: gpuiosim::Report = serde_json::from_value(assumed.clone()).unwrap();
+    assert_eq!(json!(read.range), assumed["range"]);
+}
+
+#[test]
+fn compare_says_which_rankings_the_assumptions_could_reverse() {
+    let load = "--set ssd.preset=ideal --set workload.requests=200 --set workload.outstanding=1";
+    let document = json_of(
+        here(),
+        &format!("compare --range --arch gds,cpu-pinned,spdk-copy,host-only {load} --set ssd.latency=1us"),
+    );
+    let pairs: Vec<[String; 2]> = serde_json::from_value(document["uncertain_rankings"].clone()).unwrap();
+    let has = |a: &str, b: &str| {
+        pairs.iter().any(|pair| pair.contains(&a.to_owned()) && pair.contains(&b.to_owned()))
+    };
+    assert!(has("gds", "cpu-pinned") && !has("host-only", "cpu-pinned"), "{pairs:?}");
 }

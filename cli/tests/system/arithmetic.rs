@@ -81,9 +81,14 @@ fn smaller_payloads_and_fewer_tags_cost_what_they_should() {
 
 #[test]
 fn each_route_moves_its_data_through_dram_as_often_as_it_says() {
-    for (architecture, crossings) in
-        [("cpu-mediated", 6.0), ("cpu-pinned", 2.0), ("host-only", 1.0), ("gds", 0.0), ("bam", 0.0)]
-    {
+    for (architecture, crossings) in [
+        ("cpu-mediated", 4.0),
+        ("cpu-mediated host.private_cache=0B", 8.0),
+        ("cpu-pinned", 2.0),
+        ("host-only", 1.0),
+        ("gds", 0.0),
+        ("bam", 0.0),
+    ] {
         let report = run(&format!(
             "arch.preset={architecture} workload.block_size=64KiB workload.outstanding=64 workload.requests=500"
         ));

@@ -39,7 +39,7 @@ fn buffered_writes_that_wait_for_the_kernels_write_back_are_blamed_on_it() {
 
 #[test]
 fn copy_engines_that_are_fuller_than_the_dies_are_the_limit() {
-    let writes = "arch.preset=cpu-pinned workload.pattern=randwrite";
+    let writes = "arch.preset=cpu-pinned arch.copy=each gpu.copy_setup=0.8us workload.pattern=randwrite";
     let [before, more_dies, more_engines] = ["", "ssd.dies_per_channel=16", "gpu.copy_engines=6"]
         .map(|more| run_preset("example/default", &format!("{writes} {more}")));
     assert_eq!(before.bottleneck.resource, "gpu0.copy_engines");

@@ -47,6 +47,8 @@ fn policies_that_see_hits_keep_more_of_a_skewed_workload() {
 #[test]
 fn a_dirty_line_is_written_when_it_is_evicted_or_flushed() {
     let settings = format!("{IDEAL} arch.cache=4MiB workload.pattern=write workload.requests=3000");
+    assert_eq!(counter(&run(&settings), "cache.fills"), 3000.0, "BaM fills on every miss");
+    let settings = settings + " arch.fills_every_miss=false";
     let evicted = run(&settings);
     assert_eq!(
         (counter(&evicted, "ssd.written_bytes"), counter(&evicted, "cache.fills")),

@@ -125,7 +125,7 @@ fn an_application_on_zero_copy_loads_its_data_from_host_memory() {
 fn a_cache_that_is_only_written_still_makes_an_architecture_one_that_is_not_validated() {
     let note_under = |cache| {
         let report = run(&format!(
-            "arch.preset=spdk-copy arch.cache={cache} workload.pattern=randwrite workload.requests=500"
+            "arch.preset=host-only arch.transport=nvme-of arch.cache={cache} workload.pattern=randwrite workload.requests=500"
         ));
         report.notes.iter().any(|note| note.code == "not-validated" && note.text.contains("architecture"))
     };

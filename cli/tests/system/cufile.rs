@@ -49,8 +49,7 @@ fn each_condition_takes_its_fallback_and_names_itself() {
         ("arch.buffers=managed", "fallback-staged", "managed memory"),
         ("arch.buffers=misaligned", "fallback-staged", "buffers are not aligned"),
         ("gpu.bar1=1MiB workload.block_size=2MiB", "fallback-staged", "BAR1"),
-        ("arch.cache=1GiB", "fallback-compatibility", "O_DIRECT"),
-        ("workload.pattern=randwrite workload.block_size=512B", "fallback-compatibility", "not aligned"),
+        ("workload.pattern=randwrite workload.block_size=512B", "fallback-staged", "not aligned"),
         (
             "topology.layout=cross-socket topology.peer_to_peer=same-socket",
             "fallback-compatibility",
@@ -100,7 +99,7 @@ fn the_three_calls_have_their_measured_costs() {
 
 #[test]
 fn small_reads_stop_at_the_serial_section_however_many_threads_there_are() {
-    let report = run("arch.preset=gds arch.threads=48");
+    let report = run("arch.preset=gds arch.threads=48 host.boost=1 host.cufile_serial=1700");
     assert_near(iops(&report), 2.4e9 / 1700.0, 0.02);
     assert_eq!(report.bottleneck.resource, "host.cufile_serial");
 }
@@ -115,4 +114,28 @@ fn replicas_under_several_switches_are_not_staged_in_another_gpu() {
         });
         assert_eq!((routed.total.all.requests, iops(&routed)), (400, iops(&unrouted)), "{more}");
     }
+}
+
+#[test]
+fn a_file_without_o_direct_still_goes_direct() {
+    assert_eq!(routes(&run(&format!("{LONE} arch.cache=1GiB"))), [1.0, 0.0, 0.0]);
+}
+
+#[test]
+fn an_unaligned_write_reads_the_blocks_at_its_ends_first() {
+    let [whole, part] = ["4KiB", "5000B"]
+        .map(|size| run(&format!("{LONE} workload.pattern=randwrite workload.block_size={size}")));
+    assert_eq!(counter(&whole, "ssd.commands"), 100.0);
+    assert_between(counter(&part, "ssd.commands"), 295.0, 305.0);
+    assert!(mean_us(&part) > mean_us(&whole) + 10.0);
+}
+
+#[test]
+fn one_large_call_keeps_the_four_threads_of_the_pool_at_work() {
+    let costly = "workload.outstanding=1 arch.preset=gds ssd.preset=ideal ssd.link=gen5x4 host.boost=1 host.cufile_page=2300";
+    let [one, many] = ["8MiB", "256MiB"]
+        .map(|size| run(&format!("{costly} workload.block_size={size} workload.requests=2")));
+    // A page takes a thread 1 us, and each command a little more.
+    assert_between(gb_s(&one), 3.5, 4.096);
+    assert_near(gb_s(&many), 4.0 * gb_s(&one), 0.03);
 }

@@ -6,7 +6,7 @@ use crate::*;
 const BUDGETS: [(&str, &str, f64); 10] = [
     ("bench/mqsim", "", 9.2),
     ("example/default", "arch.preset=host-only", 14.0),
-    ("example/default", "arch.preset=cpu-mediated", 22.0),
+    ("example/default", "arch.preset=cpu-mediated", 23.5),
     ("example/default", "arch.preset=cpu-pinned", 19.0),
     ("example/default", "arch.preset=gds", 18.5),
     ("example/default", "arch.preset=bam", 12.5),

@@ -40,7 +40,7 @@ fn burst_agrees_with_packet_when_saturated() {
 #[test]
 fn burst_agrees_with_packet_where_x4_drives_merge_onto_a_full_x16_link() {
     for architecture in ARCHITECTURES {
-        let machine = "ssd.preset=ideal ssd.link=gen3x4 ssd.count=6 gpu.link=gen3x16 topology.uplink=gen3x16";
+        let machine = "ssd.preset=ideal ssd.link=gen3x4 ssd.count=6 gpu.link=gen3x16 topology.uplink=gen3x16 gpu.copy_engines=12";
         let workload = "workload.block_size=64KiB workload.outstanding=256 workload.requests=3000";
         let [burst, packet] =
             assert_agreement("example/default", &format!("arch.preset={architecture} {machine} {workload}"));

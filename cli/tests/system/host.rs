@@ -6,9 +6,15 @@ const BUFFERED: &str = "arch.preset=host-only arch.cache=16MiB ssd.preset=p5800x
 
 #[test]
 fn one_core_gives_each_stacks_measured_rate() {
-    for (stack, cycles) in [("libaio", 6300.0), ("io_uring", 5570.0), ("spdk", 1600.0)] {
-        let report = run(&format!("{BARE} arch.stack={stack} ssd.count=8 workload.outstanding=128"));
-        assert_between(iops(&report), 0.9 * 2.4e9 / cycles, 1.3 * 2.4e9 / cycles);
+    // On an EPYC 9654P with batches of 32 (mjasny/vldb26-iouring), and on a Sapphire Rapids (xnvme/aisio).
+    let one = "arch.preset=host-only arch.threads=1 ssd.preset=ideal ssd.count=8 workload.block_size=512B workload.outstanding=1024";
+    for (stack, rate) in [
+        ("libaio arch.batch=32 host.turbo=3.7GHz", 381e3),
+        ("io_uring arch.batch=32 host.turbo=3.7GHz", 431e3),
+        ("spdk host.preset=sapphire-rapids", 10.7e6),
+    ] {
+        let report = run(&format!("{one} arch.stack={stack}"));
+        assert_between(iops(&report), 0.8 * rate, 1.2 * rate);
         assert_eq!(report.bottleneck.resource, "host.cores");
         assert_near(report.cost.cpu_cores, 1.0, 0.01);
     }
@@ -72,9 +78,9 @@ fn threads_beyond_the_cores_share_them() {
 #[test]
 fn slow_dram_limits_a_route_through_the_host() {
     let report = run(
-        "arch.preset=cpu-mediated host.dram_bandwidth=12GB/s workload.block_size=128KiB workload.outstanding=64 workload.requests=1000",
+        "arch.preset=cpu-mediated host.dram_bandwidth=12GB/s host.private_cache=0B workload.block_size=128KiB workload.outstanding=64 workload.requests=1000",
     );
-    assert_between(gb_s(&report), 1.8, 2.0);
+    assert_between(gb_s(&report), 1.35, 1.5);
     assert_eq!(report.bottleneck.resource, "host.dram");
 }
 
@@ -87,7 +93,7 @@ fn the_page_cache_hits_in_proportion_to_its_share_of_the_span() {
 
 #[test]
 fn read_ahead_turns_small_sequential_reads_into_large_commands() {
-    let [without, with] = ["0B", "128KiB"].map(|window| run(&format!("{BUFFERED} workload.pattern=read workload.outstanding=1 host.read_ahead={window} workload.requests=4000")));
+    let [without, with] = ["0B", "128KiB"].map(|window| run(&format!("{BUFFERED} ssd.count=1 workload.pattern=read workload.outstanding=1 host.read_ahead={window} workload.requests=4000")));
     assert!(counter(&with, "ssd.commands") < 300.0 && iops(&with) > 3.0 * iops(&without));
 }
 

@@ -81,7 +81,7 @@ fn writes_that_a_layer_keeps_from_the_drives_are_noted() {
 #[test]
 fn work_on_host_memory_for_gpu_threads_has_the_threads_that_are_asked_for() {
     register();
-    let [one, four] = [1, 4].map(|threads| run(&format!("arch.preset=bam arch.route=host arch.layers=['encryption'] arch.threads={threads} workload.outstanding=1024")));
+    let [one, four] = [1, 4].map(|threads| run(&format!("arch.preset=bam arch.route=host arch.layers=['encryption'] arch.threads={threads} host.boost=1 workload.outstanding=1024")));
     assert_near(iops(&four), 4.0 * iops(&one), 0.1);
     assert_eq!(note(&four, "unused-key"), None);
 }

@@ -26,7 +26,7 @@ fn assert_matches(settings: &str, long: &str, tolerance: f64) {
 fn large_requests_at_a_great_depth_fill_the_link_and_no_window_shows_more() {
     for size in ["256KiB", "1MiB"] {
         let settings = format!("ssd.count=1 workload.block_size={size} workload.outstanding=256");
-        let ceiling = gb_s(&default(&format!("{settings} arch.ordering=read-back workload.requests=2000")));
+        let ceiling = gb_s(&default(&format!("{settings} arch.ordering=read-back workload.requests=4000")));
         let report = default(&settings);
         assert_is_sound(&report);
         assert_near(gb_s(&report), ceiling, 0.02);
@@ -59,7 +59,7 @@ const SLOW_WRITES: &str = "ssd.count=1 ssd.preset=sn640 workload.pattern=randwri
 #[test]
 fn writes_go_at_the_steady_drives_rate_whether_or_not_a_cache_takes_them() {
     let long = default(&format!("{SLOW_WRITES} arch.preset=host-only ssd.state=steady workload.duration=6s"));
-    for arch in ["gds", "bam", "cpu-mediated", "scalacache", "gmt"] {
+    for arch in ["gds", "bam", "cpu-mediated", "scalacache", "gmt arch.fills_every_miss=false"] {
         let report = default(&format!("{SLOW_WRITES} arch.preset={arch}"));
         assert_is_sound(&report);
         let to_drive = counter(&report, "ssd.written_bytes") / report.total.all.elapsed_us / 1e3;
@@ -181,7 +181,7 @@ fn a_stream_too_light_to_count_has_the_rate_that_it_is_offered_and_no_tail() {
 
 #[test]
 fn an_open_loop_is_overloaded_just_above_what_a_closed_one_reaches_and_not_below() {
-    let machine = "arch.preset=cpu-pinned";
+    let machine = "arch.preset=cpu-pinned arch.copy=each";
     let closed = default(machine);
     let at = |share: f64, window: &str| {
         default(&format!("{machine} workload.rate={:.0} {window}", share * iops(&closed)))

@@ -7,6 +7,7 @@ mod bottlenecks;
 mod caches;
 mod capacity;
 mod combinations;
+mod copies;
 mod cufile;
 mod events;
 mod extensions;
@@ -14,6 +15,7 @@ mod fidelity;
 mod field;
 mod host;
 mod invariants;
+mod kernel;
 mod layers;
 mod long_use;
 mod memory;
@@ -30,8 +32,10 @@ use gpuiosim::{Config, Error, Report};
 
 const ARCHITECTURES: [&str; 6] = ["cpu-mediated", "cpu-pinned", "gds", "bam", "ssd-centric", "nic-pooled"];
 
-/// One SPDK thread and one ideal drive on a root port.
-const BARE: &str = "arch.preset=host-only arch.stack=spdk arch.threads=1 ssd.preset=ideal ssd.count=1 topology.layout=root-ports";
+/// One SPDK thread and one ideal drive on a root port, with a fixed clock and costs that no fit moves.
+const BARE: &str = "arch.preset=host-only arch.stack=spdk arch.threads=1 ssd.preset=ideal ssd.count=1 topology.layout=root-ports \
+    host.boost=1 host.spdk.submit=700 host.spdk.complete=500 host.context_switch=2500 host.block_layer=1400 host.io_uring.submit=1020 \
+    host.io_uring.complete=820 arch.batch=1";
 
 /// `settings` are `KEY=VALUE`, apart by spaces.
 fn with(config: Result<Config, Error>, settings: &str) -> Result<Config, Error> {

@@ -64,7 +64,7 @@ fn batches_share_doorbells_and_system_calls() {
 }
 
 #[test]
-fn shadow_doorbells_spare_stores_only_while_the_controller_is_looking() {
+fn shadow_doorbells_spare_sq_stores_only_while_the_controller_is_looking() {
     let doorbells = |depth, shadow| {
         counter(
             &run(&format!(
@@ -74,7 +74,7 @@ fn shadow_doorbells_spare_stores_only_while_the_controller_is_looking() {
         )
     };
     assert!(doorbells(64, true) < doorbells(64, false) - 10_000.0);
-    assert_eq!(doorbells(1, true), doorbells(1, false));
+    assert_eq!(doorbells(1, true), doorbells(1, false) / 2.0, "only the CQ's doorbells are spared");
 }
 
 #[test]
@@ -92,4 +92,34 @@ fn queues_in_the_controller_save_the_round_trip_for_the_entry() {
 fn a_drive_limits_the_number_of_queues() {
     assert_eq!(run("ssd.nvme.queues=5 arch.queues=64 workload.requests=5000").setup.queues, 5);
     assert!(refusal("ssd.nvme.queues=2 gpu.count=3").contains("each need a queue pair"));
+}
+
+#[test]
+fn a_drivers_tags_bound_its_commands_in_flight() {
+    let in_flight = |more: &str| {
+        let report =
+            run(&format!("{BARE} ssd.latency=1ms workload.outstanding=512 workload.requests=5000 {more}"));
+        (iops(&report) * 1e-3).round()
+    };
+    assert_eq!(["arch.queue_depth=32", "arch.queue_depth=8 arch.stack=io_uring"].map(in_flight), [24.0, 7.0]);
+    assert_near(in_flight(""), 192.0, 0.05);
+    assert_near(in_flight("arch.transport=nvme-of"), 127.0, 0.05);
+}
+
+#[test]
+fn an_sgl_spares_a_large_command_the_read_of_its_prp_list() {
+    let fetch = |sgl| {
+        run(&format!(
+            "{BARE} workload.block_size=64KiB workload.outstanding=1 workload.requests=10 ssd.nvme.sgl={sgl}"
+        ))
+        .stages_us["fetch"]
+    };
+    assert_between(fetch(false) - fetch(true), 0.45, 0.6);
+}
+
+#[test]
+fn values_that_the_specifications_lack_are_run_and_noted() {
+    let noted = |more: &str| note(&run(&format!("{BARE} workload.requests=10 {more}")), "off-spec").is_some();
+    let odd = ["ssd.nvme.burst=7", "ssd.nvme.coalesce_count=4 ssd.nvme.coalesce_time=7us", "ssd.link=gen6x5"];
+    assert!(odd.into_iter().all(noted) && !noted(""));
 }

@@ -96,3 +96,12 @@ fn incast_on_one_initiator_slows_another_only_if_buffers_are_finite() {
     };
     assert!(victim("64KiB") > 3.0 * victim("64MiB"));
 }
+
+#[test]
+fn rdma_takes_the_power_of_two_below_ethernets_mtu_and_tcp_all_of_it() {
+    let load = "arch.preset=host-only arch.transport=nvme-of ssd.preset=ideal nic.rate=10Gb/s workload.block_size=128KiB \
+        workload.outstanding=32 workload.requests=500";
+    for (wire, share) in [("rdma", 1024.0 / 1106.0), ("tcp", 1448.0 / 1538.0)] {
+        assert_near(gb_s(&run(&format!("{load} arch.wire={wire} net.mtu=1500B"))), 1.25 * share, 0.01);
+    }
+}

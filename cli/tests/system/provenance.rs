@@ -21,7 +21,7 @@ fn only_what_no_row_covers_is_noted() {
         ("arch.preset=host-only ssd.preset=qlc", "this drive (ssd/qlc)"),
         ("arch.preset=ssd-centric", "files in firmware + owned protocol)"),
         ("arch.preset=nic-pooled", "(gpu initiator + nvme-of transport + peer route)"),
-        ("arch.preset=host-only arch.cache=1GiB", "host route + a cache)"),
+        ("arch.preset=host-only arch.transport=nvme-of arch.cache=1GiB", "host route + a cache)"),
         ("arch.preset=host-only workload.block_size=16KiB", ""),
         (
             "arch.preset=host-only workload.block_size=32KiB",

@@ -43,8 +43,7 @@ fn warps_do_not_take_the_cpu_out_of_turbo() {
 
 #[test]
 fn a_page_cache_is_not_divided_with_streams_that_have_none() {
-    let hot =
-        "arch.preset=host-only arch.cache=4MiB ssd.preset=ideal workload.span=4MiB workload.outstanding=4";
+    let hot = "arch.preset=host-only host.boost=1 arch.cache=4MiB ssd.preset=ideal workload.span=4MiB workload.outstanding=4";
     assert_undisturbed(hot, &["stream.b.arch.preset=nvmeof-gds"]);
 }
 

@@ -205,3 +205,15 @@ fn sixty_four_gpus_and_256_drives_all_take_part() {
     assert!(report.gpus.len() == 64 && report.gpus.values().all(|gpu| gpu.requests == 1024));
     assert!((0..256).all(|drive| utilisation(&report, &format!("ssd{drive}.link")) > 0.0));
 }
+
+#[test]
+fn an_iommu_turns_acs_on_unless_that_is_set() {
+    let [plain, with, redirected, without] = [
+        "",
+        "topology.iommu=passthrough",
+        "topology.acs_redirect=true",
+        "topology.iommu=passthrough topology.acs_redirect=false",
+    ]
+    .map(|more| iops(&run(&format!("workload.requests=4000 {more}"))));
+    assert!(with == redirected && without == plain && with != plain);
+}

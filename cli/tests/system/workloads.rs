@@ -159,7 +159,7 @@ fn a_burst_keeps_the_rate_and_its_requests_wait_for_each_other() {
 
 #[test]
 fn a_stride_of_one_stripe_row_keeps_to_one_drive() {
-    let settings = "workload.distribution=strided workload.stride=512KiB workload.requests=2000";
+    let settings = "workload.distribution=strided workload.stride=2MiB workload.requests=2000";
     let report = run(settings);
     assert!(utilisation(&report, "ssd0.cores") > 0.0 && utilisation(&report, "ssd1.cores") == 0.0);
 }

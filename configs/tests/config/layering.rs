@@ -22,7 +22,10 @@ fn later_layers_win_key_by_key_and_each_value_keeps_its_origin() {
         json!([config["seed"], config["ssd"]["count"], config["ssd"]["link"]]),
         json!([8, 3, "gen3x2"])
     );
-    assert_eq!(origins["ssd.count"], json!({ "source": files.1, "line": 3, "comment": "three bays" }));
+    assert_eq!(
+        origins["ssd.count"],
+        json!({ "source": files.1, "line": 3, "comment": "three bays", "basis": "chosen", "range": null })
+    );
     assert_eq!(origins["seed"]["source"], "--set seed=8");
     assert_eq!(origins["gpu.sms"]["source"], "gpu/h100");
 }

@@ -72,6 +72,9 @@ impl Panel {
         if Quantity::of(&self.key).is_some() {
             rows.iter_mut().for_each(|row| *row = format!("{} {row}", self.key));
         }
-        Bars { rows, panels: vec![plots::Panel { label: self.y.label.clone(), series }] }
+        Bars {
+            rows,
+            panels: vec![plots::Panel { intervals: Vec::new(), label: self.y.label.clone(), series }],
+        }
     }
 }

@@ -350,7 +350,11 @@ impl<'a> Layout<'a> {
         let panel = |y: &Numbers| {
             let series =
                 |rows: &Rows| Series { name: self.name(rows[0], &self.series), values: self.across(rows, y) };
-            Panel { label: y.axis.label.clone(), series: groups.iter().map(series).collect() }
+            Panel {
+                intervals: Vec::new(),
+                label: y.axis.label.clone(),
+                series: groups.iter().map(series).collect(),
+            }
         };
         Ok(Bars { rows, panels: self.ys.iter().map(panel).collect() })
     }

@@ -183,8 +183,9 @@ impl Assembly<'_> {
         let (Scenario { host, workload, .. }, params) = (scenario, self.machine.gpus[gpu].params);
         let arch = tenant.arch;
         let (staging, grain) = staging(scenario, tenant);
-        let list_copy =
-            Clock::new(host.clock).time(Cycles(host.copy_call.0 + host.copy_sync.0)) + params.copy_setup;
+        let list_copy = Clock::new(host.clock).time(Cycles(host.copy_call.0 + host.copy_sync.0))
+            + params.copy_setup
+            + params.copy_latency;
         let cache = scenario
             .line_cache(tenant.stream)
             .map(|cache| cache.capacity)

@@ -62,7 +62,6 @@ impl<'a> Assembly<'a> {
                 node.name.clone(),
                 if index < machine.initiators { HOST_CORES } else { TARGET_CORES },
                 host.cores,
-                scenario.any_arch(Plan::uses_cufile) && index < machine.initiators,
             ));
             for (number, &socket) in node.sockets.iter().enumerate() {
                 let name =
@@ -174,6 +173,8 @@ impl<'a> Assembly<'a> {
         QueueSpec {
             device,
             depth,
+            tags: None,
+            has_sgls: nvme.is_some_and(|nvme| nvme.sgl),
             priority: Priority::Medium,
             doorbell: self.pcie.route(owner.ringer, endpoint, &mut self.world.io.fabric),
             rings: self.dma(endpoint, owner.rings),
@@ -201,6 +202,8 @@ impl<'a> Assembly<'a> {
             spec = self.inside_card(card.into(), proxy.latency, spec);
         }
         let (interrupts, reads_back) = (arch.takes_interrupts(), arch.queues.ordering == Ordering::ReadBack);
+        spec.tags = arch.tags(depth);
+        spec.has_sgls &= arch.is_on_cpu() && !arch.has_scattered_buffers();
         self.add_queue(QueueSpec { interrupts, reads_back, priority: tenant.params.priority, ..spec })
     }
 

@@ -7,7 +7,7 @@ use super::capacity::beyond_bar1;
 use super::tenants::{Tenant, near_devices};
 use crate::base::Endpoint;
 use crate::hardware::gpu::CopyPath;
-use crate::hardware::host::{BOUNCE_BUFFERS, BufferPool};
+use crate::hardware::host::{BOUNCE_BUFFERS, BufferPool, CUFILE_LOCK};
 use crate::stack::executor::cpu::Mover;
 use crate::stack::layer::cufile::{Cufile, Stager};
 use crate::stack::plan::{Buffers, CufileCall};
@@ -20,30 +20,28 @@ impl Assembly<'_> {
         let (arch, gpu) = (tenant.arch, client.gpu.expect("the peer route has a GPU"));
         let layer = arch.layers.cufile.expect("only cuFile has a call");
         let devices = near_devices(machine, tenant);
-        let mut stagers: Vec<_> =
-            devices
-                .iter()
-                .map(|&device| {
-                    if layer.dynamic_routing && !arch.is_pooled() {
-                        self.staging_gpu(gpu, device)
-                    } else {
-                        gpu
-                    }
-                })
-                .collect();
-        // One buffer serves every replica, so another GPU stages it only if all are beside that GPU.
-        if client.stripe.copies > 1 && stagers.iter().any(|&stager| stager != stagers[0]) {
+        let mut stagers: Vec<_> = devices
+            .iter()
+            .map(|&device| {
+                if layer.dynamic_routing && (!arch.is_pooled() || arch.file_servers().is_some()) {
+                    self.staging_gpu(gpu, device)
+                } else {
+                    gpu
+                }
+            })
+            .collect();
+        // One buffer serves every replica or NIC, so another GPU stages it only if all are beside that GPU.
+        if (client.stripe.copies > 1 || arch.is_pooled())
+            && stagers.iter().any(|&stager| stager != stagers[0])
+        {
             stagers.fill(gpu);
         }
         let obstacle = devices
             .iter()
             .zip(&stagers)
             .find_map(|(&device, &stager)| machine.peer_obstacle(machine.gpus[stager].endpoint, device));
-        let buffered = arch
-            .has_page_cache()
-            .then(|| "the files are not opened with O_DIRECT (`arch.cache` is not 0B)".to_owned());
         let sockets = arch.uses_tcp().then(|| "TCP delivers to host memory".to_owned());
-        let no_direct_access = sockets.or(obstacle.map(|(_, why)| why)).or(buffered);
+        let no_direct_access = sockets.or(obstacle.map(|(_, why)| why));
         let unusable_buffers = match layer.buffers {
             Buffers::Registered => beyond_bar1(machine, tenants, gpu, Tenant::wants_bar1),
             Buffers::Misaligned => Some("the buffers are not aligned to 4 KiB".to_owned()),
@@ -57,7 +55,7 @@ impl Assembly<'_> {
                 self.world.io.fallback_paths.insert((device, memory), dma);
             }
         }
-        let stager_of = |place: usize| if arch.is_pooled() { gpu } else { stagers[place] };
+        let stager_of = |place: usize| stagers[if arch.is_pooled() { 0 } else { place }];
         let gpu_stagers = (0..client.drives.len())
             .map(|place| self.gpu_stager(layer.bounce_buffers, gpu, stager_of(place)))
             .collect();
@@ -73,7 +71,18 @@ impl Assembly<'_> {
                 },
             )
         });
-        Cufile::new(call, no_direct_access, unusable_buffers, gpu_stagers, host_stagers.into())
+        let host = &mut self.world.hosts[client.node];
+        let has_parts = tenant.largest_request().is_none_or(|bytes| bytes > Cufile::PART);
+        let pool = (0..Cufile::THREADS).filter(|_| has_parts).map(|_| host.pin_helper()).collect();
+        Cufile::new(
+            call,
+            host.lock(CUFILE_LOCK, gpu),
+            pool,
+            no_direct_access,
+            unusable_buffers,
+            gpu_stagers,
+            host_stagers.into(),
+        )
     }
 
     /// The GPU that a drive's data goes to first: another than `own` if only that one shares a switch with the drive.
@@ -106,7 +115,14 @@ impl Assembly<'_> {
         Stager { pool, buffer, mover, is_remote: stager != own }
     }
 
-    fn buffer_pool(&mut self, memory: Endpoint, size: u64, owner: &str, meter: Meter, count: u32) -> usize {
+    pub(super) fn buffer_pool(
+        &mut self,
+        memory: Endpoint,
+        size: u64,
+        owner: &str,
+        meter: Meter,
+        count: u32,
+    ) -> usize {
         let pools = &mut self.world.buffer_pools;
         *self.buffer_pools.entry((memory, size)).or_insert_with(|| {
             pools.push(BufferPool::new(owner.to_owned(), meter, count));

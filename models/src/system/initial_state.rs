@@ -37,13 +37,14 @@ fn traffic_kept(machine: &Machine, tenant: &Tenant) -> Vec<Traffic> {
     let is_kept = tenant.arch.layers.split.is_none_or(|split| {
         params.is_sequential() && !params.may_write() && params.mean_size() <= split.read_ahead_up_to.0
     });
-    let kept = |traffic: Traffic| match keeps_dirt(tenant) {
+    let is_warm = machine.scenario.arch.cache_start == Some(CacheStart::Warm) && tenant.arch.has_page_cache();
+    let kept = |traffic: Traffic| match keeps_dirt(tenant) && !is_warm {
         true => traffic,
         false => Traffic { write_share: 0.0, ..traffic },
     };
     traffic(tenant)
         .into_iter()
-        .filter(|_| is_kept && machine.scenario.starts_from_long_use())
+        .filter(|_| is_kept && (is_warm || machine.scenario.starts_from_long_use()))
         .map(kept)
         .flat_map(|traffic| match tenant.arch.layers.compression {
             Some(codec) => codec.stored_traffic(traffic, tenant.arch.alignment()).collect(),
@@ -168,6 +169,24 @@ impl Assembly<'_> {
     pub fn add_line_caches(&mut self, tenants: &[Tenant], traces: &dyn Traces) -> Result<(), TraceError> {
         for spec in self.machine.scenario.line_caches() {
             self.world.line_caches.extend(line_caches(self.machine, &spec, tenants, traces)?);
+        }
+        Ok(())
+    }
+
+    /// Under a warm start, leaves in the page caches what traces and applications will touch. A pattern's is calculated.
+    pub fn warm_page_caches(&mut self, tenants: &[Tenant], traces: &dyn Traces) -> Result<(), TraceError> {
+        let scenario = self.machine.scenario;
+        if scenario.arch.cache_start != Some(CacheStart::Warm) || self.page_caches.is_empty() {
+            return Ok(());
+        }
+        let dry_runs = tenants.iter().zip(sources::dry_runs(scenario, tenants, traces)?);
+        for (tenant, mut requests) in
+            dry_runs.filter(|(tenant, _)| tenant.region.is_none() && tenant.arch.has_page_cache())
+        {
+            let cache = self.page_caches[&(tenant.client.node, tenant.client.drives.clone())];
+            while let Some(request) = requests()? {
+                self.world.page_caches[cache].warm(request.offset, request.op.data_bytes(request.bytes));
+            }
         }
         Ok(())
     }

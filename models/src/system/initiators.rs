@@ -7,10 +7,9 @@ use super::initial_state::cached_traffic;
 use super::pool::Unconnected;
 use super::scenario::Fidelity;
 use super::tenants::{Tenant, near_devices};
-use crate::hardware::gpu::CopyPath;
-use crate::hardware::host::HostParams;
+use crate::hardware::host::{HostParams, SHARED_FILE};
 use crate::stack::cache::PageCache;
-use crate::stack::executor::cpu::{CpuInitiator, CpuWiring, Mover, Supply};
+use crate::stack::executor::cpu::{CpuInitiator, CpuWiring, Supply};
 use crate::stack::executor::gpu::{GpuInitiator, Warps, WarpsSpec};
 use crate::stack::layer::buffered::pages_in_flight;
 use crate::stack::layer::chain::{Chain, Site};
@@ -115,11 +114,15 @@ impl Assembly<'_> {
             dram: self.pcie.memory_of(tenant.client.memory),
             page_cache: tenant.arch.has_page_cache().then(|| self.page_cache(tenant, tenants, threads[0].0)),
             threads,
-            host_mover: tenant
+            files: tenant.files(),
+            shared_files: (tenant.arch.has_page_cache()
+                && tenant.params.files.is_some_and(|files| files < tenant.workers.count))
+            .then(|| self.world.hosts[tenant.client.node].lock(SHARED_FILE, index)),
+            gpu: tenant
                 .client
                 .gpu
                 .filter(|_| uses_host_copies || has_fallbacks)
-                .map(|gpu| self.host_mover(gpu, tenant)),
+                .map(|gpu| self.gpu_access(gpu, tenant)),
             cufile,
             remote,
             packet_fidelity,
@@ -161,6 +164,7 @@ impl Assembly<'_> {
                 (0, free)
             },
             cache,
+            fills_every_miss: arch.layers.gpu_cache.is_some_and(|cache| cache.fills_every_miss),
             is_asynchronous: arch.is_asynchronous(),
             initiator,
             gpu,
@@ -171,7 +175,7 @@ impl Assembly<'_> {
             requests_per_warp,
             polls_are_events: self.machine.scenario.fidelity == Fidelity::Packet,
         });
-        (0..arch.service_warps())
+        (0..arch.service_warps().min(volume.queue_count() as u32))
             .for_each(|warp| self.world.gpus[gpu].enter_io(Time::ZERO, warps.spec.sm(warp), 1));
         let tier = arch.host_tier().map(|_| self.dma(placed.endpoint, tenant.client.memory));
         let cache = cache.map(|_| CacheUser::new(self.pcie.memory_of(placed.endpoint), tier));
@@ -268,10 +272,5 @@ impl Assembly<'_> {
             cache,
             if tenant.params.may_write() { self.world.hosts[client.node].pin_flusher() } else { usual_core },
         )
-    }
-
-    pub fn host_mover(&mut self, gpu: usize, tenant: &Tenant) -> Mover {
-        let dma = self.dma(self.machine.gpus[gpu].endpoint, tenant.client.memory);
-        Mover { to_gpu: (gpu, CopyPath::Pull(dma)), from_gpu: (gpu, CopyPath::Push(dma.out)) }
     }
 }

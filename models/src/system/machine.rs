@@ -112,7 +112,10 @@ impl<'a> Machine<'a> {
                 nics.names("", share(counts.nic)),
                 drives.names("", share(local)),
             ];
-            nodes.push(Node { name, sockets: plan.build(&mut tree, &prefix, uplink, &wanted(names))? });
+            nodes.push(Node {
+                name,
+                sockets: plan.build(&mut tree, &prefix, uplink, topology.chip_link, &wanted(names))?,
+            });
         }
         for node in (0..target.count).filter(|_| is_pooled) {
             let (name, prefix) = (format!("target{node}"), format!("target{node}."));
@@ -128,6 +131,7 @@ impl<'a> Machine<'a> {
                     &mut tree,
                     &prefix,
                     uplink,
+                    None,
                     &wanted(names),
                 )?,
             });
@@ -217,7 +221,7 @@ impl<'a> Machine<'a> {
                 .map_or("peer to peer".to_owned(), |(_, why)| format!("not peer to peer: {why}"));
             lines.push(format!(
                 "{}  ({verdict})",
-                self.tree.describe_route(gpu, peer, self.scenario.topology.acs_redirect)
+                self.tree.describe_route(gpu, peer, self.scenario.topology.redirects())
             ));
         }
         lines.extend(

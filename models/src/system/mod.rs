@@ -6,6 +6,7 @@ mod bill;
 mod budget;
 mod capacity;
 mod collective;
+mod copies;
 mod fallbacks;
 mod flash;
 mod in_drive;
@@ -18,8 +19,10 @@ mod memory;
 mod notes;
 mod nvlink;
 mod observer;
+mod off_spec;
 mod pilot;
 mod pool;
+mod range;
 mod relay;
 mod remote;
 mod report;
@@ -42,6 +45,7 @@ mod wiring;
 pub use invariants::violations;
 pub(crate) use machine::Machine;
 pub use observer::{Observer, RequestRecord, Unobserved};
+pub use range::{Driver, Interval, Range};
 pub use report::{
     Bill, BillItem, Bottleneck, CacheStats, CollectiveStats, Cost, Report, Resource, Setup, Worth,
 };

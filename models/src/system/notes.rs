@@ -52,6 +52,7 @@ impl System<'_> {
             notes.extend(ssd::notes(drive.params, self.machine.counts.ssd, has_trace, readings));
         }
         notes.extend(scenario.archs().filter_map(|arch| arch.evidence).map(Evidence::note));
+        notes.extend(super::off_spec::notes(self.machine));
         notes.extend(super::remote::overrun_note(readings));
         let mut seen = Vec::new();
         notes.retain(|note| {

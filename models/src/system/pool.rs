@@ -54,7 +54,8 @@ impl<'a> Pool<'a> {
                 host.pin(true);
             }
         }
-        let network = Network::new(&machine.scenario.net, &nics, &mut world.io.fabric);
+        let network =
+            Network::new(&machine.scenario.net, machine.scenario.is_all_tcp(), &nics, &mut world.io.fabric);
         let (routes, queues) = Default::default();
         Self { network, unconnected: Vec::new(), routes, queues, connections: vec![0; machine.nodes.len()] }
     }
@@ -129,7 +130,7 @@ impl<'a> Pool<'a> {
             verbs,
             drive_queue,
             in_capsule: target.in_capsule.0,
-            packet_overhead: machine.scenario.net.protocol.packet_overhead().into(),
+            packet_overhead: machine.scenario.net.packet(machine.scenario.is_all_tcp()).1.into(),
             far_memory: None,
             // Over TCP the target asks for a write's data by a message, of which there may be any number.
             free_reads: if is_tcp { VERBS_DEPTH } else { machine.nics[far].params.outstanding_reads },
@@ -163,7 +164,7 @@ impl<'a> Pool<'a> {
             verbs: QueueId::default(),
             drive_queue: QueueId::default(),
             in_capsule: u64::MAX,
-            packet_overhead: machine.scenario.net.protocol.packet_overhead().into(),
+            packet_overhead: machine.scenario.net.packet(machine.scenario.is_all_tcp()).1.into(),
             far_memory,
             free_reads: machine.nics[near].params.outstanding_reads,
             waiting_reads: VecDeque::new(),

@@ -78,13 +78,13 @@ impl Assembly<'_> {
         let (tenant, plan) = (&tenants[index], tenants[index].arch.of_proxy()?);
         let (params, client) = (tenant.arch.proxy()?, &tenant.client);
         let (mut host, mut costs) = (client.node, self.loaded_host(client.node, tenants));
+        (costs.spdk.submit, costs.spdk.complete) = (params.submit, params.complete);
         if let Some(device) = tenant.serving_device(self.machine) {
             let hosts = &mut self.world.hosts;
             host = *self.device_cores.entry((device, params.servers)).or_insert_with(|| {
-                hosts.push(Host::new("arch.relay".to_owned(), DEVICE_CORES, params.servers, false));
+                hosts.push(Host::new("arch.relay".to_owned(), DEVICE_CORES, params.servers));
                 hosts.len() - 1
             });
-            (costs.spdk.submit, costs.spdk.complete) = (params.submit, params.complete);
             (costs.clock, costs.doorbell, costs.poll) = (params.clock, params.doorbell, params.poll);
         }
         let wiring = CpuWiring {
@@ -98,7 +98,9 @@ impl Assembly<'_> {
                 .map(|_| (self.world.hosts[host].pin(true), u32::MAX))
                 .collect(),
             page_cache: None,
-            host_mover: None,
+            gpu: None,
+            files: 1,
+            shared_files: None,
             cufile: None,
             remote: self.remote(index, tenants, owner),
             packet_fidelity: false,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::Limits;
+use super::{Limits, Range};
 use crate::base::Note;
 use crate::workload::{JobStats, Part, StreamStats, Timeline};
 
@@ -61,6 +61,9 @@ pub struct Report {
     /// The paths of the figures that the window cannot support, such as `latency_us.p999` from 200 requests.
     #[serde(default)]
     pub unsupported: Vec<String>,
+    /// How sure the figures are, if that was asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub range: Option<Range>,
     /// Events processed, warm-up included.
     pub events: u64,
     /// What the models know of the resources. Only a report fresh from its run has it.

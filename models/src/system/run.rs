@@ -56,6 +56,7 @@ impl<'a> System<'a> {
         let job = assembly.job(tenants, traces)?;
         assembly.add_line_caches(tenants, traces)?;
         let initiators = (0..tenants.len()).map(|index| assembly.initiator(index, tenants)).collect();
+        assembly.warm_page_caches(tenants, traces)?;
         let mut pool = assembly.pool.take();
         let targets = pool.as_mut().map(|pool| assembly.targets(pool, tenants)).unwrap_or_default();
         let streams_use_nvlink = !assembly.nvlink_routes.is_empty();

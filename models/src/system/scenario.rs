@@ -18,7 +18,7 @@ use crate::hardware::net::{NetParams, NicParams, TargetParams};
 use crate::hardware::pcie::TopologyParams;
 use crate::hardware::ssd::SsdParams;
 use crate::stack::collective::CollectiveParams;
-use crate::stack::plan::{CacheStart, DataRoute, Plan};
+use crate::stack::plan::{CacheStart, CopyMethod, DataRoute, Plan, Stack};
 use crate::stack::transport::proxy::ServerKind;
 use crate::workload::{MAIN_STREAM, WorkloadParams};
 
@@ -110,6 +110,11 @@ impl Scenario {
             && self.arch.cache_start != Some(CacheStart::Cold)
     }
 
+    /// Whether the network carries nothing but TCP. If it carries RDMA too, all packets are taken for RDMA's.
+    pub(crate) fn is_all_tcp(&self) -> bool {
+        !self.any_arch(|arch| arch.uses_network() && !arch.uses_tcp()) && !self.reduces_over_network()
+    }
+
     fn chosen_extensions(&self) -> impl Iterator<Item = &'static str> {
         let drives = self
             .ssd_type
@@ -165,7 +170,14 @@ impl Scenario {
     pub(crate) fn unused_under(&self, stream: &str) -> Vec<Unused> {
         let (arch, has_lines) = (self.arch_of(stream), self.line_cache(stream).is_some());
         let (on_gpu, is_local) = (arch.is_on_gpu(), arch.has_drives() && !arch.uses_network());
-        let cached = ["host.page_insert", "host.read_ahead", "host.dirty_limit", "host.dirty_background"];
+        let cached = [
+            "host.folio",
+            "host.shared_file",
+            "host.page_insert",
+            "host.read_ahead",
+            "host.dirty_limit",
+            "host.dirty_background",
+        ];
         let cufile = [
             "host.cufile",
             "host.cufile_page",
@@ -173,13 +185,17 @@ impl Scenario {
             "host.cufile_batch",
             "host.cufile_stream",
         ];
+        let stack = arch.cpu_threads().map(|threads| threads.stack).filter(|_| !arch.ends_in_own_memory());
+        let kernel = ["host.syscall", "host.block_layer", "host.pin_page"];
+        let launches = arch
+            .layers
+            .staging
+            .is_some_and(|staging| matches!(staging.method, CopyMethod::Kernel | CopyMethod::Best));
         let is_application = self.workload.is_application();
         let kernels = [
             "gpu.blocks_per_sm",
             "gpu.shared_memory",
             "gpu.tflops",
-            "gpu.kernel_launch",
-            "gpu.kernel_end",
             "gpu.crowded_latency",
             "gpu.polling_drag",
         ];
@@ -213,6 +229,25 @@ impl Scenario {
                 "no data is staged for pageable memory",
             ),
             (!arch.has_page_cache(), &cached, "there is no page cache"),
+            (!arch.maps_files(), &["host.page_fault"], "no file is mapped"),
+            (!arch.has_new_buffers(), &["host.page_allocate"], "buffers are used again"),
+            (stack != Some(Stack::Psync), &["host.psync"], "the stack is not `psync`"),
+            (stack != Some(Stack::Libaio), &["host.libaio"], "the stack is not `libaio`"),
+            (stack != Some(Stack::IoUring), &["host.io_uring"], "the stack is not `io_uring`"),
+            (stack != Some(Stack::Spdk) && !arch.is_pooled(), &["host.spdk"], "the stack is not `spdk`"),
+            (!arch.uses_kernel(), &kernel, "no thread goes through the kernel"),
+            (
+                arch.layers.staging.is_none() && arch.route != DataRoute::Peer || !arch.is_on_cpu(),
+                &[
+                    "host.copy_piece",
+                    "host.copy_locked",
+                    "host.snoop_bandwidth",
+                    "gpu.tlb_reach",
+                    "gpu.tlb_miss",
+                    "gpu.tlb_walkers",
+                ],
+                "no CPU thread copies to the GPU",
+            ),
             (
                 !arch.has_page_cache() && !arch.has_drive_cache() && !has_lines,
                 &["host.page_lookup"],
@@ -234,14 +269,19 @@ impl Scenario {
             ),
             (!is_application, &["arch.prefetch", "arch.request_size"], "the workload is no application"),
             (!is_application, &kernels, "the workload is no application"),
+            (!is_application && !launches, &["gpu.kernel_launch", "gpu.kernel_end"], "no kernel is launched"),
             (on_gpu, &["arch.request_size"], "GPU threads issue the I/O"),
             (
                 on_gpu && is_application && self.arch.loading.prefetch == 0,
                 &["workload.outstanding"],
                 "a kernel's own threads issue the I/O",
             ),
-            (!has_lines, &["arch.eviction"], "GPU threads have no cache"),
-            (!has_lines && !self.workload.is_timed(), &["arch.cache_start"], "GPU threads have no cache"),
+            (!has_lines, &["arch.eviction", "arch.fills_every_miss"], "GPU threads have no cache"),
+            (
+                !has_lines && !arch.has_page_cache() && !self.workload.is_timed(),
+                &["arch.cache_start"],
+                "there is no cache",
+            ),
             (
                 !(has_lines || arch.has_drive_cache() || on_gpu && is_application),
                 &["arch.line"],
@@ -264,6 +304,15 @@ impl Scenario {
             Unused::each("extension", &idle.collect::<Vec<_>>(), "no key chooses that extension"),
         ];
         tables.into_iter().flatten().chain(streams).collect()
+    }
+
+    /// The values that keys have when they are not set, where that depends on other keys.
+    pub fn implied(&self) -> [(&'static str, String); 3] {
+        [
+            ("arch.batch", self.arch.queues.batch.to_string()),
+            ("arch.queue_depth", self.arch.queues.depth.to_string()),
+            ("topology.acs_redirect", self.topology.redirects().to_string()),
+        ]
     }
 
     /// How many devices the machine has. The NICs of NVMe-oF targets are not counted.

@@ -7,7 +7,7 @@ use super::scenario::Scenario;
 use super::tenants::{Tenant, apportion};
 use crate::base::Invalid;
 use crate::stack::layer::cufile::Cufile;
-use crate::stack::plan::{CpuThreads, CufileCall, Executor, GpuThreads, Plan, Stack, WarpQueues};
+use crate::stack::plan::{CpuThreads, CufileCall, Executor, GpuThreads, Plan, WarpQueues};
 use crate::stack::transport::proxy::ServerKind;
 
 const MOST_QUEUES: u64 = 1 << 22;
@@ -107,13 +107,13 @@ fn threads(scenario: &Scenario, tenant: &Tenant, own: CpuThreads, limits: Worker
     let count = (apportion(asked.into(), &vec![1.0; tenant.shares.len()], tenant.place) as u32)
         .clamp(1, tenant.load());
     let share = tenant.load().div_ceil(count);
-    let usual = if share == 1 || own.stack == Stack::Psync { CufileCall::Sync } else { CufileCall::Batch };
+    let usual = if share == 1 || own.stack.blocks() { CufileCall::Sync } else { CufileCall::Batch };
     let call = arch.layers.cufile.map(|cufile| cufile.call.unwrap_or(usual));
     let (most, why) = match call {
         Some(CufileCall::Batch) => (Cufile::BATCH, "each thread has one batch of at most 128"),
         Some(CufileCall::Stream) => (1, "each thread's stream runs one operation at a time"),
         Some(CufileCall::Sync) => (1, "each thread blocks in its call"),
-        None if own.stack == Stack::Psync => (1, "each thread blocks in its call"),
+        None if own.stack.blocks() => (1, "each thread blocks in its call"),
         None => (share, ""),
     };
     let queues = limits.queues.min(count).min(arch.queues.pairs.unwrap_or(scenario.host.cores));
@@ -144,8 +144,9 @@ fn warps(
     Invalid::unless_within("arch.io_sms", arch.io_sms(), 0, gpu.sms - u32::from(is_application))?;
     let sms =
         if arch.io_sms() > 0 { arch.io_sms() } else { gpu.sms - machine.scenario.collective.held_sms() };
-    let resident =
-        (sms * gpu.resident_warps(arch.gpu_code.registers) / streams).saturating_sub(arch.serving_warps());
+    let serving =
+        arch.serving_warps().min(limits.queues.min(sms).saturating_mul(tenant.client.stripe.drives as u32));
+    let resident = (sms * gpu.resident_warps(arch.gpu_code.registers) / streams).saturating_sub(serving);
     if resident == 0 {
         let key = match own.queues {
             _ if arch.serving_warps() == 0 => "arch.registers",

@@ -22,7 +22,13 @@ fn trace_share(seed: u64, tenant: &Tenant, traces: &dyn Traces) -> Result<TraceS
 
 /// Tenants that read or write in order each start in a part of their own.
 fn generator(tenant: &Tenant, region: Region, random: RandomStream) -> Generator {
-    Generator::new(tenant.params, region, region.part(tenant.place, tenant.shares.len()), random)
+    Generator::new(
+        tenant.params,
+        region,
+        region.part(tenant.place, tenant.shares.len()),
+        tenant.files(),
+        random,
+    )
 }
 
 /// Each tenant's requests, for whatever must know them before the run. Synthetic ones are drawn afresh, and have no end.

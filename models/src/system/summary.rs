@@ -97,6 +97,7 @@ impl System<'_> {
             write_amplification: ssd::write_amplification(&readings),
             counters: counters(&readings),
             notes,
+            range: None,
             unsupported: Vec::new(),
             events: self.world.io.agenda.processed(),
             timeline: history.timeline(now, each_second),

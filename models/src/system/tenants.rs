@@ -60,6 +60,23 @@ impl Tenant<'_> {
     pub fn share(&self) -> f64 {
         self.shares[self.place]
     }
+
+    /// None for a trace, of which it is not known.
+    pub fn largest_request(&self) -> Option<u64> {
+        match self.region {
+            Some(_) => self.params.sizes().map(|(size, _)| size).max(),
+            None => self.serves_application.then_some(self.arch.loading.request_size.0),
+        }
+    }
+
+    /// The files that its requests are dealt among.
+    pub fn files(&self) -> u32 {
+        self.params.files.unwrap_or(if self.arch.is_on_cpu() {
+            self.workers.count.min(self.outstanding)
+        } else {
+            1
+        })
+    }
 }
 
 /// The part of `total` that falls to the share at `place`. The parts sum to `total`.
@@ -198,7 +215,8 @@ fn clients(machine: &Machine, arch: &Plan, has_shares: bool) -> Result<Vec<Clien
     let client = |((gpu, node, endpoint), drives): ((_, usize, _), Vec<usize>)| {
         let params = || drives.iter().map(|&drive| machine.drives[drive].params);
         let capacity = params().map(|ssd| ssd.capacity.0).min().unwrap_or(0);
-        let max_transfer = params().map(|ssd| ssd.nvme.max_transfer.0).min().unwrap_or(0);
+        let max_transfer =
+            params().map(|ssd| ssd.nvme.max_transfer.0).min().unwrap_or(0).min(arch.largest_command());
         let unit = remote::stripe_unit(machine.scenario, arch);
         let stripe = if drives.is_empty() {
             Stripe::MEMORY

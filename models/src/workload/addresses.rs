@@ -32,9 +32,23 @@ impl Region {
     }
 }
 
+/// Files start within so many bytes of their parts' starts, so that they are not all on one drive of a stripe at once.
+const STAGGER: u64 = 64 << 20;
+/// Its multiples spread evenly between 0 and 1.
+const GOLDEN: f64 = 0.618_033_988_749_895;
+
+/// The blocks of one file, and the next that will be read or written.
+#[derive(Clone)]
+struct File {
+    start: u64,
+    end: u64,
+    next: u64,
+}
+
 #[derive(Clone)]
 enum Order {
-    Sequential,
+    /// The files take turns.
+    Sequential(Vec<File>),
     Strided(u64),
     /// Each pass starts at a place of its own, so that no two have the same order.
     Shuffled {
@@ -53,21 +67,33 @@ enum Order {
 pub(super) struct Addresses {
     order: Order,
     blocks: u64,
-    /// How far an ordered walk has come.
+    /// How far an ordered walk has come, or the file whose turn it is.
     next: u64,
 }
 
 impl Addresses {
-    /// Without a distribution, blocks come in order. An ordered walk starts at `first`.
+    /// Without a distribution, blocks come in order in each of so many files. An ordered walk starts at `first`.
     pub fn new(
         distribution: Option<Distribution>,
         shape: &WorkloadParams,
         region: Region,
         first: u64,
+        files: u32,
     ) -> Self {
         let (blocks, hot_blocks) = (region.blocks, region.hot_blocks(shape));
         let order = match distribution {
-            None => Order::Sequential,
+            None => {
+                let longest =
+                    shape.sizes().map(|(size, _)| size.div_ceil(region.block_size)).max().unwrap_or(1);
+                let count = u64::from(files).min(blocks / longest).max(1) as usize;
+                let file = |index| {
+                    let (start, end) = (region.part(index, count), region.part(index + 1, count));
+                    let stagger = (index as f64 * GOLDEN).fract()
+                        * (STAGGER / region.block_size).max(count as u64) as f64;
+                    File { start, end, next: start + (first / count as u64 + stagger as u64) % (end - start) }
+                };
+                return Self { order: Order::Sequential((0..count).map(file).collect()), blocks, next: 0 };
+            }
             Some(Distribution::Strided) => {
                 Order::Strided(shape.stride.0.div_ceil(region.block_size).min(blocks))
             }
@@ -88,9 +114,11 @@ impl Addresses {
     pub fn next(&mut self, length: u64, random: &mut RandomStream) -> u64 {
         let (blocks, here) = (self.blocks, self.next);
         let block = match &mut self.order {
-            Order::Sequential => {
-                let block = if here + length > blocks { 0 } else { here };
-                self.next = block + length;
+            Order::Sequential(files) => {
+                self.next = if here + 1 == files.len() as u64 { 0 } else { here + 1 };
+                let file = &mut files[here as usize];
+                let block = if file.next + length > file.end { file.start } else { file.next };
+                file.next = block + length;
                 block
             }
             &mut Order::Strided(stride) => {

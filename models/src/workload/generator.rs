@@ -21,7 +21,13 @@ pub(crate) struct Generator {
 
 impl Generator {
     /// An ordered pattern starts at the block `first`.
-    pub fn new(params: &WorkloadParams, region: Region, first: u64, random: RandomStream) -> Self {
+    pub fn new(
+        params: &WorkloadParams,
+        region: Region,
+        first: u64,
+        files: u32,
+        random: RandomStream,
+    ) -> Self {
         let distribution = (!params.is_sequential()).then_some(params.distribution);
         let sizes =
             params.sizes().filter(|_| params.block_sizes.is_some()).scan(0.0, |sum, (size, share)| {
@@ -30,7 +36,7 @@ impl Generator {
             });
         Self {
             region,
-            addresses: Addresses::new(distribution, params, region, first),
+            addresses: Addresses::new(distribution, params, region, first, files),
             sizes: sizes.collect(),
             read_share: params.read_share(),
             trim_share: params.trim_fraction,

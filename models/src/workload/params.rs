@@ -32,6 +32,8 @@ pub(crate) struct WorkloadParams {
     pub span: Option<Bytes>,
     /// Where the span starts. Without it, at zero.
     pub offset: Option<Bytes>,
+    /// The files that each GPU's span is cut into. A sequential pattern goes through them side by side, and buffered I/O on one takes its locks. Without it: one for each CPU thread, as fio and gdsio have it, and else one.
+    pub files: Option<u32>,
     /// How random addresses are spread over the span.
     pub distribution: Distribution,
     /// Share of the span, from its start, that is hot under `hot-cold`.
@@ -232,6 +234,7 @@ impl WorkloadParams {
         let counts = [
             ("outstanding", self.outstanding(), 1, 1 << 26),
             ("threads", self.threads.unwrap_or(1), 1, 65_536),
+            ("files", self.files.unwrap_or(1), 1, 65_536),
             ("flush_every", self.flush_every.unwrap_or(1), 1, u32::MAX),
             ("burst", self.burst, 1, 1 << 20),
         ];

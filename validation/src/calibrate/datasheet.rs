@@ -23,6 +23,17 @@ const CORE_IOPS: f64 = 600e3;
 const PROGRAM_BYTES: f64 = (192 << 10) as f64;
 const BUFFERED_PROGRAMS: f64 = 4.0;
 
+/// A controller holds the commands that its rated reads need at this latency, in seconds, and at least so many.
+const LOADED_LATENCY: f64 = 200e-6;
+const LEAST_COMMANDS: f64 = 256.0;
+
+/// The default cores' clock, and their cycles for a read besides those of the host interface.
+const CORE_CLOCK: f64 = 1e9;
+const OTHER_STAGES: f64 = 1300.0;
+/// Of a read's latency, the seconds that occupy no die, and the times that do: about as in the fitted `980pro`, `pm9a3` and `7450max`.
+const PIPELINE: f64 = 15e-6;
+const READ_TIMES: &str = "33us,45us,33us";
+
 struct Figure {
     name: &'static str,
     quantity: Quantity,
@@ -37,42 +48,42 @@ const FIGURES: [Figure; 6] = [
         name: "read_latency",
         quantity: Quantity::Duration,
         metric: ("latency_us.mean", 1e-6),
-        load: "workload.pattern=randread workload.outstanding=1 workload.requests=1000",
+        load: "arch.stack=io_uring arch.polling=true workload.pattern=randread workload.outstanding=1 workload.requests=1000",
         parameter: "ssd.nand.read_times",
     },
     Figure {
         name: "write_latency",
         quantity: Quantity::Duration,
         metric: ("latency_us.mean", 1e-6),
-        load: "workload.pattern=randwrite workload.outstanding=1 ssd.state=filled workload.requests=200",
-        parameter: "ssd.firmware.write",
+        load: "arch.stack=io_uring arch.polling=true workload.pattern=randwrite workload.outstanding=1 ssd.state=filled workload.requests=200",
+        parameter: "ssd.write_latency",
     },
     Figure {
         name: "read_iops",
         quantity: Quantity::Rate,
         metric: ("iops", 1.0),
-        load: "workload.pattern=randread workload.outstanding=1024 arch.threads=8 workload.duration=5ms",
+        load: "arch.stack=spdk workload.pattern=randread workload.outstanding=1024 arch.threads=8 workload.duration=5ms",
         parameter: "ssd.firmware.host_interface",
     },
     Figure {
         name: "write_iops",
         quantity: Quantity::Rate,
         metric: ("iops", 1.0),
-        load: "workload.pattern=randwrite workload.outstanding=128 ssd.state=steady workload.warmup=10ms workload.duration=40ms",
+        load: "arch.stack=spdk workload.pattern=randwrite workload.outstanding=128 ssd.state=steady workload.warmup=10ms workload.duration=40ms",
         parameter: "ssd.spare",
     },
     Figure {
         name: "read_bandwidth",
         quantity: Quantity::Bandwidth,
         metric: ("bandwidth_gb_s", 1e9),
-        load: "workload.pattern=read workload.block_size=128KiB workload.outstanding=64 workload.warmup=3ms workload.duration=10ms",
+        load: "arch.stack=spdk workload.pattern=read workload.files=1 workload.block_size=128KiB workload.outstanding=64 workload.warmup=3ms workload.duration=10ms",
         parameter: "ssd.nand.channel_clock",
     },
     Figure {
         name: "write_bandwidth",
         quantity: Quantity::Bandwidth,
         metric: ("bandwidth_gb_s", 1e9),
-        load: "workload.pattern=write workload.block_size=128KiB workload.outstanding=32 ssd.state=filled workload.warmup=40ms workload.duration=40ms",
+        load: "arch.stack=spdk workload.pattern=write workload.files=1 workload.block_size=128KiB workload.outstanding=32 ssd.state=filled workload.warmup=40ms workload.duration=40ms",
         parameter: "ssd.nand.program_time",
     },
 ];
@@ -134,7 +145,7 @@ impl Datasheet {
     }
 
     /// The keys that follow from the figures without a search.
-    fn geometry(&self) -> Vec<String> {
+    fn geometry(&self, is_usual_flash: bool) -> Vec<String> {
         let capacity = Quantity::Size.parse(&self.capacity).unwrap_or(0.0);
         let channels =
             if self.figure("read_bandwidth").is_some_and(|rate| rate > EIGHT_CHANNELS) { 16.0 } else { 8.0 };
@@ -144,8 +155,10 @@ impl Datasheet {
         let clock = self
             .figure("read_bandwidth")
             .map_or(USUAL_CLOCK, |rate| (rate * CHANNEL_ROOM / channels).round());
+        let in_flight = self.figure("read_iops").unwrap_or(0.0) * LOADED_LATENCY;
+        let commands = in_flight.log2().ceil().exp2().max(LEAST_COMMANDS);
         let buffer = Bytes((channels * dies * BUFFERED_PROGRAMS * PROGRAM_BYTES) as u64);
-        vec![
+        let mut keys = vec![
             format!("ssd.capacity={}", self.capacity),
             format!("ssd.link={}", self.link),
             format!("ssd.channels={channels}"),
@@ -155,7 +168,20 @@ impl Datasheet {
             format!("ssd.firmware.dram_bandwidth={}GB/s", 2.4 * channels),
             format!("ssd.nand.channel_clock={}", Quantity::Frequency.text(clock)),
             "ssd.nand.independent_reads=4".to_owned(),
-        ]
+            format!("ssd.nvme.commands={commands}"),
+        ];
+        if is_usual_flash {
+            let pipeline =
+                self.figure("read_latency").map_or(PIPELINE, |latency| PIPELINE.min(latency / 5.0));
+            keys.push(format!("ssd.nand.ecc_time={}", Quantity::Duration.text(pipeline)));
+            keys.push(format!("ssd.nand.read_times={READ_TIMES}"));
+        }
+        // The search starts near the rated reads, since a rate that something else limits would show it no way.
+        let parse = self
+            .figure("read_iops")
+            .map(|rate| (cores * CORE_CLOCK / rate - OTHER_STAGES).round().max(OTHER_STAGES / 4.0));
+        keys.extend(parse.map(|cycles| format!("ssd.firmware.host_interface={cycles}")));
+        keys
     }
 
     /// Fits a drive to the figures. `request.parameters` are fitted as well, and `request.set` overrides the geometry.
@@ -167,11 +193,12 @@ impl Datasheet {
         let given = || FIGURES.iter().zip(self.figures).filter_map(|(figure, value)| Some((figure, value?)));
         let row = |(figure, value): (&Figure, f64)| Measurement {
             testbed: DEFAULT_MACHINE.to_owned(),
-            set: format!("arch.stack=spdk {}", figure.load),
+            set: figure.load.to_owned(),
             metric: figure.metric.0.to_owned(),
             value: (value / figure.metric.1 * 1e6).round() / 1e6,
             role: Role::Fit,
             source: "the datasheet".to_owned(),
+            pair: String::new(),
             config: DEFAULT_MACHINE.into(),
             is_from_fio: false,
             warning: None,
@@ -180,7 +207,10 @@ impl Datasheet {
             |key: &str| request.parameters.iter().any(|spec| super::parameter::key_of(spec).0 == key);
         let own = given().map(|(figure, _)| figure.parameter).filter(|key| !is_named(key));
         let parameters: Vec<_> = own.map(str::to_owned).chain(request.parameters.iter().cloned()).collect();
-        let geometry = self.geometry();
+        let chooses_media = |own: &String| {
+            ["ssd.preset", "ssd.medium", "ssd.nand.cell"].contains(&super::parameter::key_of(own).0)
+        };
+        let geometry = self.geometry(!request.set.iter().any(chooses_media));
         let keys = geometry.iter().filter_map(|assignment| Some(assignment.split_once('=')?.0));
         let origin = |key| match key {
             "ssd.capacity" | "ssd.link" => (key, "datasheet: as given"),

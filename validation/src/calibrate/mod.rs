@@ -1,6 +1,9 @@
 //! Fits parameters to `fit` rows, and scores the result on the rows that it did not use.
 
+mod automatic;
 mod datasheet;
+mod joint;
+mod linear;
 mod parameter;
 mod preset;
 mod search;
@@ -15,6 +18,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 pub use datasheet::Datasheet;
+pub use joint::Joint;
 
 use crate::measurement::distinct;
 use crate::{Measurement, Measurements, Part, Role, Score, Scores};
@@ -64,7 +68,7 @@ pub struct Calibration {
 /// What to fit.
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
-    /// Each is `KEY`, or `KEY=LEAST..MOST`.
+    /// Each is `KEY`, or `KEY=LEAST..MOST`. With none, the rows move whichever assumptions they can.
     pub parameters: &'a [String],
     /// Assignments for every run. They give the starting values.
     pub set: &'a [String],
@@ -176,6 +180,9 @@ impl Measurements {
                 Error::refused("no row has the role `fit`").help("put `fit` in the `role` column of some")
             );
         }
+        if request.parameters.is_empty() {
+            return automatic::calibrate(self, &rows, request, on_trial);
+        }
         let parameters = parameters(&rows.0, request)?;
         let start: Vec<_> = parameters.iter().map(|parameter| parameter.snap(parameter.start)).collect();
         let (trials, events, failures) = Default::default();
@@ -200,20 +207,15 @@ impl Measurements {
             },
         };
         let parameters: Vec<_> = fit.parameters.iter().enumerate().map(fitted).collect();
-        let errors =
-            [(Role::Fit, "fitted to"), (Role::Check, "not used")].into_iter().flat_map(|(role, name)| {
-                [("before", &before), ("after", &scores)].map(|(when, scores)| {
-                    Part::of(&format!("{name}, {when}"), &scores.rows, |score| score.row.role == role)
-                })
-            });
         let failures = fit.failures.into_inner().unwrap_or_else(PoisonError::into_inner);
         let mut calibration = Calibration {
             warnings: failed_trials(&failures)
                 .into_iter()
-                .chain(warnings(&parameters, &holds, &scores.rows))
+                .chain(parameter_warnings(&parameters, &holds))
+                .chain(row_warnings(&scores.rows))
                 .collect(),
             failures,
-            errors: errors.filter(|part| !part.is_empty()).collect(),
+            errors: errors(&before, &scores),
             parameters,
             scores,
             preset: String::new(),
@@ -222,6 +224,15 @@ impl Measurements {
         calibration.preset = preset::write(&calibration, &settings, request)?;
         Ok(calibration)
     }
+}
+
+fn errors(before: &Scores, after: &Scores) -> Vec<Part> {
+    let parts = [(Role::Fit, "fitted to"), (Role::Check, "not used")].into_iter().flat_map(|(role, name)| {
+        [("before", before), ("after", after)].map(|(when, scores)| {
+            Part::of(&format!("{name}, {when}"), &scores.rows, |score| score.row.role == role)
+        })
+    });
+    parts.filter(|part| !part.is_empty()).collect()
 }
 
 fn failed_trials(failures: &BTreeMap<Vec<String>, Error>) -> Option<Note> {
@@ -235,7 +246,7 @@ fn failed_trials(failures: &BTreeMap<Vec<String>, Error>) -> Option<Note> {
     Some(Note::new("failed-trials", text))
 }
 
-fn warnings(parameters: &[Fitted], holds: &[Hold], scores: &[Score]) -> Vec<Note> {
+fn parameter_warnings(parameters: &[Fitted], holds: &[Hold]) -> Vec<Note> {
     let mut warnings = Vec::new();
     for (Fitted { name, value, bounds, uncertainty, .. }, hold) in parameters.iter().zip(holds) {
         let why = match *hold {
@@ -254,6 +265,11 @@ fn warnings(parameters: &[Fitted], holds: &[Hold], scores: &[Score]) -> Vec<Note
             warnings.push(Note::new("at-bound", text));
         }
     }
+    warnings
+}
+
+fn row_warnings(scores: &[Score]) -> Vec<Note> {
+    let mut warnings = Vec::new();
     let used = || scores.iter().filter(|score| score.row.role == Role::Fit);
     let missed: Vec<_> =
         used().filter(|score| tolerances_off(score).is_none_or(|off| off.abs() > UNEXPLAINED)).collect();

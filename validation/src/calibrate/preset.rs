@@ -1,6 +1,6 @@
 //! Writes the preset that a calibration gives.
 //!
-//! If a drive's key was fitted, it is a preset for `[ssd]` that holds the whole drive, so that any machine can take
+//! If a drive's key was named, it is a preset for `[ssd]` that holds the whole drive, so that any machine can take
 //! it. Otherwise it is a config that extends the testbed.
 
 use std::collections::BTreeMap;
@@ -91,7 +91,7 @@ pub(super) fn write(
         calibration.scores.rows.iter().map(|score| &score.row).filter(|row| row.role == Role::Fit).collect();
     let sources = distinct(used.iter().map(|row| row.source.as_str()).filter(|source| !source.is_empty()));
     let from = if sources.is_empty() { used[0].testbed.clone() } else { sources.join(", ") };
-    let is_drive = settings.keys().any(|key| key.starts_with("ssd."));
+    let is_drive = !request.parameters.is_empty() && settings.keys().any(|key| key.starts_with("ssd."));
 
     let mut lines = inherited(used[0], request, is_drive)?;
     for (key, value) in settings {

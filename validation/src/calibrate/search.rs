@@ -47,13 +47,13 @@ pub(super) enum Hold {
 }
 
 /// A row for each parameter, with the slope of each error.
-fn jacobian(slopes: &[Vec<f64>]) -> Array2<f64> {
+pub(super) fn jacobian(slopes: &[Vec<f64>]) -> Array2<f64> {
     let shape = (slopes.len(), slopes.first().map_or(0, Vec::len));
     Array2::from_shape_fn(shape, |(parameter, row)| slopes[parameter][row])
 }
 
 /// Solves normal equations by Cholesky's method. None if they are not positive definite.
-fn solve(mut matrix: Array2<f64>, right: Array1<f64>) -> Option<Array1<f64>> {
+pub(super) fn solve(mut matrix: Array2<f64>, right: Array1<f64>) -> Option<Array1<f64>> {
     Some(matrix.solvec_into(right.insert_axis(Axis(1))).ok()?.remove_axis(Axis(1)))
 }
 

@@ -3,7 +3,7 @@
 use crate::*;
 
 const HOT: &str = "workload.span=8MiB workload.outstanding=128 arch.route=host";
-const ARRAY: &str = "arch.preset=scalaafa arch.route=host workload.pattern=randwrite";
+const ARRAY: &str = "arch.preset=scalaafa arch.stripe=128KiB arch.route=host workload.pattern=randwrite";
 const SCAN: &str = "arch.preset=instattention ssd.count=8 workload.block_size=128KiB workload.outstanding=1024 workload.requests=3000";
 
 #[test]

@@ -40,7 +40,7 @@ fn gds_over_fabrics_keeps_up_with_local_drives_but_pays_the_network_on_a_lone_re
 fn tcp_costs_copies_and_cores_which_matter_only_if_cores_are_few() {
     let tcp = |more: &str| run(&format!("arch.preset=nvme-tcp {LARGE} ssd.count=1 {more}"));
     let (plenty, rdma, few) = (tcp(""), tcp("arch.wire=rdma"), tcp("arch.threads=1"));
-    assert_near(dram_crossings(&plenty), 4.0, 0.02);
+    assert_near(dram_crossings(&plenty), 5.0, 0.02);
     assert_near(dram_crossings(&rdma), 2.0, 0.02);
     assert!(gb_s(&plenty) > 0.9 * gb_s(&rdma) && plenty.cost.cpu_cores > 3.0 * rdma.cost.cpu_cores);
     assert!(
@@ -85,7 +85,7 @@ fn small_files_wait_for_the_metadata_server_and_longer_to_be_created() {
 fn an_object_store_pays_for_each_request_so_only_large_objects_fill_the_drives() {
     let (small, large) = (
         run(&format!("arch.preset=object-store {SMALL}")),
-        run(&format!("arch.preset=object-store {LARGE} ssd.count=1")),
+        run(&format!("arch.preset=object-store {LARGE} ssd.count=1 gpu.copy_engines=6")),
     );
     assert_eq!(
         (small.bottleneck.resource.as_str(), large.bottleneck.resource.as_str()),

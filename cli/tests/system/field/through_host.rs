@@ -37,11 +37,11 @@ fn nvmmu_saves_the_cpus_copies_but_not_the_trip_through_dram_and_its_buffer_can_
 #[test]
 fn spdk_saves_the_kernels_cycles_and_leaves_the_copy_call_as_the_limit() {
     let [pinned, spdk, bare] = compare(
-        ["cpu-pinned", "spdk-copy", "spdk-copy arch.route=host"],
-        "arch.threads=1 workload.outstanding=256 workload.requests=3000",
+        ["cpu-pinned arch.copy=each", "spdk-copy", "spdk-copy arch.route=host"],
+        "arch.threads=1 workload.outstanding=256 workload.requests=3000 host.boost=1 host.copy_call=7200 host.copy_sync=3800",
     );
     assert!(iops(&spdk) > 1.25 * iops(&pinned) && iops(&bare) > 5.0 * iops(&spdk));
-    assert_near(iops(&spdk), 2.4e9 / (1632.0 + 7200.0 + 3800.0), 0.05);
+    assert_between(iops(&spdk), 2.4e9 / (1000.0 + 7200.0 + 3800.0), 2.4e9 / (7200.0 + 3800.0));
 }
 
 #[test]

@@ -5,7 +5,11 @@ use std::collections::BTreeSet;
 use crate::Error;
 use crate::fio::Job;
 use crate::import::draft::{Draft, integer};
+use crate::layer::Layer;
+use crate::source::Source;
 use crate::text::excerpt;
+
+const SPDK_PLUGIN: &str = "software/fio-spdk";
 
 /// How a job does its I/O. A config has one such choice for all its streams.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,7 +33,7 @@ fn is_device(file: &str) -> bool {
 }
 
 pub(super) fn is_synchronous(job: &Job) -> bool {
-    engine(job).1 == "psync"
+    matches!(engine(job).1, "psync" | "mmap")
 }
 
 /// The architecture and the stack that stand for a job's engine, and whether they are that engine's own.
@@ -41,6 +45,7 @@ fn engine(job: &Job) -> (&'static str, &'static str, bool) {
         "libcufile" if job.text("cuda_io") == Some("posix") => ("cpu-pinned", "psync", true),
         "libcufile" => ("gds", "psync", true),
         name if name.contains("spdk") => ("host-only", "spdk", true),
+        "mmap" if !job.is_direct().unwrap_or(true) => ("host-only", "mmap", true),
         "mmap" | "splice" | "sg" | "null" => ("host-only", "psync", false),
         _ => ("host-only", "io_uring", false),
     }
@@ -111,7 +116,17 @@ pub(super) fn write(jobs: &[Job], draft: &mut Draft) -> Result<(), Error> {
     if first.is_polled {
         draft.set("arch.with_preset.polling", true, "hipri");
     }
-    if first.batch > 1 {
+    if first.name == "spdk" {
+        for setting in Layer::load(&Source::Preset(SPDK_PLUGIN))?
+            .settings
+            .iter()
+            .filter(|own| own.key.starts_with("host."))
+        {
+            let why = format!("{SPDK_PLUGIN}: {}", setting.origin.comment.as_deref().unwrap_or_default());
+            setting.value.iter().for_each(|value| draft.set(&setting.key, value.clone(), &why));
+        }
+    }
+    if first.batch > 1 || first.name == "spdk" {
         draft.set("arch.with_preset.batch", integer(first.batch), "iodepth_batch_submit");
     }
     Ok(())

@@ -73,6 +73,7 @@ pub(in crate::import) fn read(file: &File) -> Result<Machine, Error> {
             if addresses.len() > MOST_FUNCTIONS {
                 return Err(too_many(file));
             }
+            machine.platform = machine.platform.or(super::platform::of_function(&device.function.name));
             listed.push(device);
         } else if let Some(device) = listed.last_mut() {
             let line = line.to_lowercase();

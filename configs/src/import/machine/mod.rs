@@ -6,6 +6,7 @@ mod link;
 pub(super) mod lspci;
 pub(super) mod nccl;
 mod places;
+mod platform;
 mod writer;
 
 use link::Link;
@@ -20,6 +21,8 @@ pub(super) struct Machine {
     roots: Vec<(u32, Function)>,
     cores: usize,
     processor: Option<String>,
+    /// The preset for `[host]`, if the file tells it otherwise than by the processor's name.
+    platform: Option<&'static str>,
     has_iommu: bool,
     /// What the kind of file leaves open.
     remarks: Vec<String>,

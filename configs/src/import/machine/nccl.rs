@@ -20,6 +20,10 @@ pub(in crate::import) fn read(file: &File) -> Result<Machine, Error> {
     let cpus = || xml.root().children().filter(|node| is_named(node, "cpu"));
     let first_host = cpus().next().and_then(|cpu| cpu.attribute("host_hash"));
     for (number, cpu) in (0..).zip(cpus().filter(|cpu| cpu.attribute("host_hash") == first_host)) {
+        let [family, model] = ["familyid", "modelid"]
+            .map(|name| cpu.attribute(name).and_then(|id| id.parse().ok()).unwrap_or(0));
+        machine.platform =
+            super::platform::of_cpuid(cpu.attribute("vendor").unwrap_or_default(), family, model);
         let node = cpu.attribute("numaid").and_then(|node| node.parse().ok()).unwrap_or(number);
         machine.roots.extend(below(&xml, cpu)?.into_iter().map(|function| (node, function)));
     }

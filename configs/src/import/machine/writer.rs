@@ -238,6 +238,10 @@ fn label(function: &Function) -> String {
 fn write_platform(machine: &Machine, entries: &[Entry], draft: &mut Draft) {
     let processor = machine.processor.as_deref().unwrap_or_default();
     let gpus = entries.iter().filter(|entry| entry.place.role == Role::Gpu).count();
+    let platform = machine.platform.or(super::platform::of_processor(processor));
+    if let Some(platform) = platform {
+        draft.set("host.preset", platform, "");
+    }
     if machine.cores >= gpus.max(1) {
         let cores = integer(machine.cores as u64);
         draft.set("host.cores", cores, excerpt(processor));
@@ -249,7 +253,7 @@ fn write_platform(machine: &Machine, entries: &[Entry], draft: &mut Draft) {
             "The file shows only {} for {gpus} GPUs, and so not all of them. Set `host.cores`.",
             counted(machine.cores, "core")
         ));
-    } else {
+    } else if platform.is_none() {
         draft.remark("The file does not describe the CPU, so `[host]` keeps its defaults.");
     }
     let clock = processor.rsplit_once('@').map(|(_, clock)| clock.trim());

@@ -1,6 +1,7 @@
 //! Copy engines. Each takes one copy at a time: it sets up, then moves the bytes.
 //!
-//! Any engine takes any direction. Copies of one stream run in order. Small copies that the driver inlines are left out.
+//! An engine serves one direction. A kernel's warps can move data too, and need no engine. Copies of one stream run in order.
+//! Small copies that the driver inlines are left out.
 
 use std::collections::VecDeque;
 
@@ -10,7 +11,11 @@ use super::GpuParams;
 use crate::base::{Agenda, RequestId};
 use crate::hardware::fabric::{BURST_BYTES, Dma, Fabric, FabricEvents, MemoryId, PostedWrite, RouteId};
 
-pub(crate) const COPY_ENGINES: Meter = Meter::slots("copy_engines", "the GPU's copy engines");
+pub(crate) const COPY_ENGINES: Meter = Meter::slots("copy_engines", "the GPU's copy engines")
+    .doubled_by(&["gpu.copy_engines"])
+    .resting_on(&["gpu.copy_setup"]);
+/// Into the GPU, out of it, and within it.
+const DIRECTIONS: u32 = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum CopyPath {
@@ -29,7 +34,16 @@ pub(crate) struct CopyOp {
     pub bytes: u64,
     /// It starts only when earlier copies with the same number have ended.
     pub stream: Option<RequestId>,
+    /// Time for which it holds its engine besides the usual.
+    pub delay: Duration,
+    pub by_warps: bool,
     pub done: Ticket,
+}
+
+impl CopyOp {
+    pub fn new(path: CopyPath, address: u64, bytes: u64, done: Ticket) -> Self {
+        Self { path, address, bytes, stream: None, delay: Duration::ZERO, by_warps: false, done }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +55,7 @@ pub(crate) enum CopyEvent {
     Moved {
         copy: u32,
     },
+    Signalled(Ticket),
 }
 
 struct ActiveCopy {
@@ -50,18 +65,27 @@ struct ActiveCopy {
     in_flight: u32,
 }
 
+/// The engines that serve one direction.
+#[derive(Default)]
+struct Engines {
+    count: u32,
+    busy: Gauge,
+    waiting: VecDeque<CopyOp>,
+}
+
 pub(crate) struct CopyEngines {
     gpu: u16,
-    engines: u32,
+    directions: Vec<Engines>,
     setup: Duration,
+    /// From the end of a copy until its caller can know, and the same for a kernel.
+    latency: Duration,
+    kernel_end: Duration,
     /// The most reads that an engine has in flight, and the most that each asks for.
     max_reads: u32,
     max_read_bytes: u64,
-    waiting: VecDeque<CopyOp>,
-    /// Streams that have a copy under way or in `waiting`, each with the copies behind that one.
+    /// Streams that have a copy under way or waiting for an engine, each with the copies behind that one.
     streams: Vec<(RequestId, VecDeque<CopyOp>)>,
     running: Slab<ActiveCopy>,
-    busy: Gauge,
 }
 
 impl CopyEngines {
@@ -70,16 +94,20 @@ impl CopyEngines {
             let count = window.0.div_ceil(BURST_BYTES.into());
             (count as u32, window.0 / count)
         });
+        let engines = |direction: u32| Engines {
+            count: (params.copy_engines - direction).div_ceil(DIRECTIONS),
+            ..Engines::default()
+        };
         Self {
             gpu,
-            engines: params.copy_engines,
+            directions: (0..params.copy_engines.min(DIRECTIONS)).map(engines).collect(),
+            latency: params.copy_latency,
+            kernel_end: params.kernel_end,
             setup: params.copy_setup,
             max_reads,
             max_read_bytes,
-            waiting: VecDeque::new(),
             streams: Vec::new(),
             running: Slab::default(),
-            busy: Gauge::default(),
         }
     }
 
@@ -90,18 +118,37 @@ impl CopyEngines {
                 None => self.streams.push((stream, VecDeque::new())),
             }
         }
-        self.waiting.push_back(copy);
-        self.start(agenda);
+        self.enqueue(copy, agenda);
     }
 
-    fn start(&mut self, agenda: &mut Agenda<impl FabricEvents + From<(u16, CopyEvent)>>) {
-        while self.busy.level() < u64::from(self.engines)
-            && let Some(copy) = self.waiting.pop_front()
+    fn direction(&self, path: CopyPath) -> usize {
+        let own = match path {
+            CopyPath::Pull(_) => 0,
+            CopyPath::Push(_) => 1,
+            CopyPath::Within(_) => 2,
+        };
+        if own < self.directions.len() { own } else { 0 }
+    }
+
+    fn enqueue(&mut self, copy: CopyOp, agenda: &mut Agenda<impl FabricEvents + From<(u16, CopyEvent)>>) {
+        if copy.by_warps {
+            let copy = self.running.insert(ActiveCopy { left: copy, in_flight: 0 });
+            return agenda.tell((self.gpu, CopyEvent::SetUp { copy }));
+        }
+        let direction = self.direction(copy.path);
+        self.directions[direction].waiting.push_back(copy);
+        self.start(direction, agenda);
+    }
+
+    fn start(&mut self, direction: usize, agenda: &mut Agenda<impl FabricEvents + From<(u16, CopyEvent)>>) {
+        let engines = &mut self.directions[direction];
+        while engines.busy.level() < u64::from(engines.count)
+            && let Some(copy) = engines.waiting.pop_front()
         {
-            self.busy.raise(agenda.now(), 1);
+            engines.busy.raise(agenda.now(), 1);
             let set_up =
                 CopyEvent::SetUp { copy: self.running.insert(ActiveCopy { left: copy, in_flight: 0 }) };
-            agenda.at(agenda.now() + self.setup, (self.gpu, set_up));
+            agenda.at(agenda.now() + self.setup + copy.delay, (self.gpu, set_up));
         }
     }
 
@@ -111,7 +158,10 @@ impl CopyEngines {
         fabric: &mut Fabric,
         agenda: &mut Agenda<impl FabricEvents + From<(u16, CopyEvent)>>,
     ) {
-        let (CopyEvent::SetUp { copy: id } | CopyEvent::Moved { copy: id }) = event;
+        let id = match event {
+            CopyEvent::SetUp { copy } | CopyEvent::Moved { copy } => copy,
+            CopyEvent::Signalled(done) => return agenda.tell_held(done),
+        };
         let ActiveCopy { left, in_flight } = &mut self.running[id];
         *in_flight -= u32::from(matches!(event, CopyEvent::Moved { .. }));
         let moved = (self.gpu, CopyEvent::Moved { copy: id });
@@ -119,7 +169,7 @@ impl CopyEngines {
             let CopyOp { path, address, mut bytes, .. } = *left;
             match path {
                 CopyPath::Pull(dma) => {
-                    bytes = bytes.min(self.max_read_bytes);
+                    bytes = if left.by_warps { bytes } else { bytes.min(self.max_read_bytes) };
                     fabric.read(dma, address, bytes, agenda.hold(moved), agenda);
                 }
                 CopyPath::Push(route) => {
@@ -142,21 +192,26 @@ impl CopyEngines {
     }
 
     fn finish(&mut self, id: u32, agenda: &mut Agenda<impl FabricEvents + From<(u16, CopyEvent)>>) {
-        let CopyOp { done, stream, .. } = self.running[id].left;
-        agenda.tell_held(done);
+        let CopyOp { done, stream, path, by_warps, .. } = self.running[id].left;
+        let latency = if by_warps { self.kernel_end } else { self.latency };
+        agenda.at(agenda.now() + latency, (self.gpu, CopyEvent::Signalled(done)));
         self.running.remove(id);
-        self.busy.lower(agenda.now(), 1);
+        if !by_warps {
+            let direction = self.direction(path);
+            self.directions[direction].busy.lower(agenda.now(), 1);
+            self.start(direction, agenda);
+        }
         if let Some(position) = self.streams.iter().position(|&(other, _)| Some(other) == stream) {
             match self.streams[position].1.pop_front() {
-                Some(next) => self.waiting.push_back(next),
+                Some(next) => self.enqueue(next, agenda),
                 None => drop(self.streams.swap_remove(position)),
             }
         }
-        self.start(agenda);
     }
 
     pub(super) fn read_meters(&self, name: &str, now: Time, readings: &mut Readings) {
-        let busy = self.busy.area(now) / f64::from(self.engines);
-        readings.busy(name, COPY_ENGINES, busy);
+        for engines in &self.directions {
+            readings.busy(name, COPY_ENGINES, engines.busy.area(now) / f64::from(engines.count));
+        }
     }
 }

@@ -71,10 +71,18 @@ pub(crate) struct GpuParams {
     pub port_latency: Duration,
     /// PCIe reads that the GPU can have outstanding.
     pub read_tags: u32,
-    /// Engines that copy between host and GPU memory.
+    /// Copy engines. They are dealt out among copies into the GPU, out of it and within it, in that order. A kind that gets none shares the first.
     pub copy_engines: u32,
     /// Time for a copy engine to fetch and start one copy.
     pub copy_setup: Duration,
+    /// What a copy takes besides its time on an engine: for its command to be fetched, and for its end to be signalled.
+    pub copy_latency: Duration,
+    /// The host memory whose translations the GPU keeps.
+    pub tlb_reach: Bytes,
+    /// Time to translate the first address of a copy, if it is not among those.
+    pub tlb_miss: Duration,
+    /// The pieces of a batch that are translated at once.
+    pub tlb_walkers: u32,
     /// Data that one copy engine can have asked for at once. Without it, as much as `read_tags` allows.
     pub copy_window: Option<Bytes>,
     /// The standard deviation of the time that a warp's load of one line from host memory takes.
@@ -99,6 +107,7 @@ impl GpuParams {
             ("blocks_per_sm", self.blocks_per_sm, 1, 1024),
             ("issue_slots", self.issue_slots, 1, 64),
             ("read_tags", self.read_tags, 1, 16_384),
+            ("tlb_walkers", self.tlb_walkers, 1, 4096),
             ("copy_engines", self.copy_engines, 1, 256),
         ];
         Invalid::unless_all_within("gpu", &counts)?;

@@ -20,8 +20,15 @@ pub(crate) const HOST_CORES: Meter = Meter::server("cores", "the CPU cores that 
     .resting_on(&["host.STACK.submit", "host.cufile", "host.page_insert"]);
 const WRITE_BACK: Meter = Meter::server("write_back", "the kernel's thread that writes dirty pages back")
     .doubled_by(&["host.clock"]);
-const CUFILE_LOCK: Meter = Meter::server("cufile_serial", "the part of cuFile that threads take in turn")
-    .doubled_by_halving(&["host.cufile_serial"]);
+pub(crate) const DRIVER_LOCK: Meter =
+    Meter::server("driver_lock", "the part of the GPU's driver that threads take in turn")
+        .doubled_by_halving(&["host.copy_locked"]);
+pub(crate) const SHARED_FILE: Meter =
+    Meter::server("shared_file", "the counters of a file that its readers pass between their cores")
+        .doubled_by(&["workload.files"]);
+pub(crate) const CUFILE_LOCK: Meter =
+    Meter::server("cufile_serial", "the part of cuFile that threads take in turn")
+        .doubled_by_halving(&["host.cufile_serial"]);
 
 pub(crate) const PAGE_BYTES: u64 = 4096;
 
@@ -30,8 +37,22 @@ struct Core {
     server: Server,
     /// The part of its busy time that went on waiting for a lock.
     spun: Duration,
+    /// Time that its thread has spun for a copy, with nothing else to do.
+    awaited: Duration,
     /// Whether a thread polls on it whenever it has nothing else to do.
     polls: bool,
+    is_spare: bool,
+}
+
+/// One of a host's locks.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LockId(usize);
+
+struct Lock {
+    meter: Meter,
+    /// Which of its kind it is.
+    number: usize,
+    server: Server,
 }
 
 pub(crate) struct Host {
@@ -44,11 +65,13 @@ pub(crate) struct Host {
     threads: u32,
     /// The cores of the threads that write the page cache back.
     flushers: Vec<u32>,
-    cufile_lock: Option<Server>,
+    locks: Vec<Lock>,
+    /// When the copies that its cores are making end.
+    copies: Vec<Time>,
 }
 
 impl Host {
-    pub fn new(name: String, meter: Meter, core_count: u32, has_cufile: bool) -> Self {
+    pub fn new(name: String, meter: Meter, core_count: u32) -> Self {
         Self {
             name,
             meter,
@@ -56,7 +79,8 @@ impl Host {
             cores: Vec::new(),
             threads: 0,
             flushers: Vec::new(),
-            cufile_lock: has_cufile.then(Server::default),
+            locks: Vec::new(),
+            copies: Vec::new(),
         }
     }
 
@@ -77,6 +101,13 @@ impl Host {
         core
     }
 
+    /// As `pin`, for a thread that only some requests use. Its core is left out of the cores' mean until it has worked.
+    pub fn pin_helper(&mut self) -> u32 {
+        let core = self.pin(false);
+        self.cores[core as usize].is_spare = self.threads <= self.core_count;
+        core
+    }
+
     /// Runs `work` on a core, and gives the time at which it ends.
     #[inline]
     pub fn work(&mut self, core: u32, now: Time, work: Duration) -> Time {
@@ -94,9 +125,34 @@ impl Host {
         (free_at <= now).then(|| now - free_at)
     }
 
-    /// Runs `work` on a core while it holds cuFile's lock, for which it spins.
-    pub fn work_under_lock(&mut self, core: u32, now: Time, work: Duration) -> Time {
-        let released = self.cufile_lock.as_mut().map_or(now + work, |lock| lock.serve(now, work));
+    /// The time for a core's copy that would take `alone`, and that holds DRAM for `share` of it.
+    ///
+    /// A core has few lines in flight, so its rate goes with the latency of memory, in which it waits for each other copier.
+    pub fn copy(&mut self, now: Time, alone: Duration, share: Duration) -> Duration {
+        self.copies.retain(|&end| end > now);
+        let time = alone + share * self.copies.len() as u64;
+        self.copies.push(now + time);
+        time
+    }
+
+    /// The lock of this kind and number.
+    pub fn lock(&mut self, meter: Meter, number: usize) -> LockId {
+        let known = self.locks.iter().position(|lock| (lock.meter, lock.number) == (meter, number));
+        LockId(known.unwrap_or_else(|| {
+            self.locks.push(Lock { meter, number, server: Server::default() });
+            self.locks.len() - 1
+        }))
+    }
+
+    /// Bills a core for spinning until now, since `start` or since its last work.
+    pub fn spin_since(&mut self, core: u32, start: Time, now: Time) {
+        let core = &mut self.cores[core as usize];
+        core.awaited += now.since(start.max(core.server.free_at()));
+    }
+
+    /// Runs `work` on a core while it holds a lock, for which it spins.
+    pub fn work_under_lock(&mut self, lock: LockId, core: u32, now: Time, work: Duration) -> Time {
+        let released = self.locks[lock.0].server.serve(now, work);
         self.cores[core as usize].spun += released - now - work;
         self.work(core, now, released - now)
     }
@@ -108,16 +164,16 @@ impl Host {
         }
         let busy = |core: &Core| core.server.busy(now);
         let working: f64 = cores.iter().map(|core| (busy(core) - core.spun.as_secs()).max(0.0)).sum();
-        readings.busy(name, self.meter, working / cores.len() as f64);
+        let in_use = cores.iter().filter(|core| !core.is_spare || busy(core) > 0.0).count();
+        readings.busy(name, self.meter, working / in_use.max(1) as f64);
         // Where threads outnumber the cores, a flusher has no core of its own to measure.
         for &core in self.flushers.iter().filter(|_| self.threads <= self.core_count) {
             readings.busy(name, WRITE_BACK, busy(&cores[core as usize]));
         }
-        if let Some(lock) = &self.cufile_lock {
-            readings.busy(name, CUFILE_LOCK, lock.busy(now));
-        }
-        let occupied =
-            cores.iter().map(|core| if core.polls { (now - Time::ZERO).as_secs() } else { busy(core) });
+        self.locks.iter().for_each(|lock| readings.busy(name, lock.meter, lock.server.busy(now)));
+        let occupied = cores.iter().map(|core| {
+            if core.polls { (now - Time::ZERO).as_secs() } else { busy(core) + core.awaited.as_secs() }
+        });
         readings.count(format!("cost.cores.{name}"), occupied.sum());
     }
 }

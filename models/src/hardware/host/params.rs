@@ -11,9 +11,11 @@ use crate::base::Invalid;
 pub(crate) struct HostParams {
     /// CPU cores in each node. Threads are pinned to them in turn.
     pub cores: u32,
-    /// The core clock, in which this table's cycles are counted.
+    /// The base clock. This table's cycles are counted in what `boost` or `turbo` makes of it.
     pub clock: Frequency,
-    /// The clock when only one core runs I/O threads. Cores share a power budget, so it falls evenly to `clock` as threads take them all. Without it, the clock is fixed.
+    /// The clock when only one core runs I/O threads, over `clock`. Cores share a power budget, so it falls evenly to `clock` as threads take them all. 1 is a fixed clock.
+    pub boost: f64,
+    /// That clock itself, in place of `boost`.
     pub turbo: Option<Frequency>,
     /// A node's memory, which its caches and buffers must fit. Without it, anything fits.
     pub dram: Option<Bytes>,
@@ -25,6 +27,10 @@ pub(crate) struct HostParams {
     pub memcpy_bandwidth: Bandwidth,
     /// Rate at which one core copies out of pinned staging, which the GPU has just written into its caches.
     pub unstage_bandwidth: Bandwidth,
+    /// The caches that a core has to itself.
+    pub private_cache: Bytes,
+    /// What a GPU's copy engine takes longer over data that is still dirty in those, as a rate.
+    pub snoop_bandwidth: Bandwidth,
     /// Entering and leaving the kernel.
     pub syscall: Cycles,
     /// Sending or receiving one message over a TCP socket, with its acknowledgements.
@@ -57,11 +63,19 @@ pub(crate) struct HostParams {
     pub io_uring: StackCosts,
     /// SPDK's polled user-space driver.
     pub spdk: StackCosts,
-    /// Finding a 4 KiB page in the page cache.
+    /// The unit in which the page cache holds a file, if the file system has large folios.
+    pub folio: Bytes,
+    /// Finding a folio in the page cache.
     pub page_lookup: Cycles,
     /// Allocating a 4 KiB page and adding it to the page cache.
     pub page_insert: Cycles,
-    /// How far the page cache reads ahead of a sequential reader.
+    /// The part of a buffered read that the threads which share a file take in turn, as they count their references to it.
+    pub shared_file: Cycles,
+    /// A fault on a mapped file. It maps 64 KiB, or a folio if that is more.
+    pub page_fault: Cycles,
+    /// The first touch of a 4 KiB page of new memory: a fault, and a page to find and clear.
+    pub page_allocate: Cycles,
+    /// How far the page cache reads ahead of a sequential reader of one drive. An array reads at least two rows ahead.
     pub read_ahead: Bytes,
     /// Share of the page cache that may be dirty before writers wait.
     pub dirty_limit: f64,
@@ -69,6 +83,10 @@ pub(crate) struct HostParams {
     pub dirty_background: f64,
     /// The call that queues a copy between host and GPU.
     pub copy_call: Cycles,
+    /// What each further piece adds to a call that queues a batch.
+    pub copy_piece: Cycles,
+    /// The share of such a call, or of a launch, that is spent under the driver's lock for that GPU.
+    pub copy_locked: f64,
     /// Learning that a copy has ended.
     pub copy_sync: Cycles,
     /// What cuFile and nvidia-fs add to a request, outside their lock.
@@ -87,9 +105,8 @@ impl HostParams {
     /// These costs, at the clock of a node that runs `threads` I/O threads.
     pub fn under_load(&self, threads: u32) -> Self {
         let load = f64::from(threads.clamp(1, self.cores) - 1) / f64::from(self.cores.max(2) - 1);
-        let clock =
-            self.turbo.map_or(self.clock, |turbo| Frequency(turbo.0 + (self.clock.0 - turbo.0) * load));
-        Self { clock, ..self.clone() }
+        let turbo = self.turbo.map_or(self.clock.0 * self.boost, |turbo| turbo.0);
+        Self { clock: Frequency(turbo + (self.clock.0 - turbo) * load), ..self.clone() }
     }
 
     pub fn check(&self) -> Result<(), Invalid> {
@@ -99,6 +116,11 @@ impl HostParams {
             let ranges = times.map(|(name, time)| (name, time, Duration::ZERO, Duration::from_secs(1.0)));
             Invalid::unless_all_within("host.deep_idle", &ranges)?;
         }
+        Invalid::unless_all_within(
+            "host",
+            &[("boost", self.boost, 1.0, 4.0), ("copy_locked", self.copy_locked, 0.0, 1.0)],
+        )?;
+        Invalid::unless_power_of_two("host.folio", self.folio, 4096, 1 << 30)?;
         Invalid::unless_within("host.poll", self.poll.0, 1, 1_000_000)?;
         Invalid::unless_within("host.read_ahead", self.read_ahead, Bytes(0), Bytes(1 << 30))?;
         Invalid::unless_within("host.dirty_limit", self.dirty_limit, 0.0, 1.0)?;

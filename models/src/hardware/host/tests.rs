@@ -1,8 +1,8 @@
-//! Cores, cuFile's lock, buffer pools and the RAID card against arithmetic.
+//! Cores, locks, buffer pools and the RAID card against arithmetic.
 
 use gpuiosim_sim_core::{Duration, Rate, Readings, Time};
 
-use super::{BOUNCE_BUFFERS, BufferPool, Card, HOST_CORES, Host};
+use super::{BOUNCE_BUFFERS, BufferPool, CUFILE_LOCK, Card, HOST_CORES, Host};
 use crate::base::RequestId;
 use crate::testing::scenario;
 
@@ -15,8 +15,8 @@ fn at(count: u64) -> Time {
 }
 
 /// A host of four cores, with threads that sleep when they wait.
-fn host(threads: u32, has_cufile: bool) -> Host {
-    let mut host = Host::new("host".into(), HOST_CORES, 4, has_cufile);
+fn host(threads: u32) -> Host {
+    let mut host = Host::new("host".into(), HOST_CORES, 4);
     (0..threads).for_each(|_| _ = host.pin(false));
     host
 }
@@ -39,23 +39,26 @@ fn core_us_billed(readings: &Readings) -> f64 {
 
 #[test]
 fn threads_are_pinned_to_the_cores_in_turn_and_then_share_them() {
-    let mut host = host(0, false);
+    let mut host = host(0);
     assert_eq!([(); 6].map(|()| host.pin(false)), [0, 1, 2, 3, 0, 1]);
 }
 
 #[test]
 fn work_queues_on_its_own_core_and_on_no_other() {
-    let mut host = host(2, false);
+    let mut host = host(2);
     assert_eq!([0, 0, 1].map(|core| host.work(core, at(1), us(3))), [at(4), at(7), at(4)]);
     assert_eq!(host.least_busy(), 1);
     assert_eq!([0, 1].map(|core| host.idle_time(core, at(6))), [None, Some(us(2))]);
 }
 
 #[test]
-fn cores_take_the_cufile_lock_in_turn() {
-    let ends = |has_cufile| {
-        let mut host = host(4, has_cufile);
-        [0, 1, 2, 3].map(|core| host.work_under_lock(core, at(0), us(2)))
+fn cores_take_one_lock_in_turn() {
+    let ends = |is_shared| {
+        let mut host = host(4);
+        [0, 1, 2, 3].map(|core| {
+            let lock = host.lock(CUFILE_LOCK, if is_shared { 0 } else { core as usize });
+            host.work_under_lock(lock, core, at(0), us(2))
+        })
     };
     assert_eq!(ends(true), [2, 4, 6, 8].map(at));
     assert_eq!(ends(false), [at(2); 4]);
@@ -63,8 +66,9 @@ fn cores_take_the_cufile_lock_in_turn() {
 
 #[test]
 fn spinning_for_the_lock_holds_a_core_and_is_billed_but_the_lock_is_the_busy_resource() {
-    let mut host = host(4, true);
-    (0..4).for_each(|core| _ = host.work_under_lock(core, at(0), us(2)));
+    let mut host = host(4);
+    let lock = host.lock(CUFILE_LOCK, 0);
+    (0..4).for_each(|core| _ = host.work_under_lock(lock, core, at(0), us(2)));
     assert_eq!(host.idle_time(3, at(5)), None);
     let readings = meters(|now, readings| host.read_meters(now, readings));
     assert_eq!(percent_busy(&readings, "host.cufile_serial"), Some(80.0));
@@ -75,7 +79,7 @@ fn spinning_for_the_lock_holds_a_core_and_is_billed_but_the_lock_is_the_busy_res
 #[test]
 fn a_polling_core_is_billed_whole_but_is_busy_only_while_it_works() {
     for (polls, billed) in [(true, 10.0), (false, 3.0)] {
-        let mut host = host(0, false);
+        let mut host = host(0);
         let core = host.pin(polls);
         host.work(core, at(0), us(3));
         let readings = meters(|now, readings| host.read_meters(now, readings));
@@ -86,7 +90,7 @@ fn a_polling_core_is_billed_whole_but_is_busy_only_while_it_works() {
 #[test]
 fn write_back_is_a_resource_only_while_its_thread_has_a_core_to_itself() {
     for (other_threads, expected) in [(3, Some(50.0)), (4, None)] {
-        let mut host = host(other_threads, false);
+        let mut host = host(other_threads);
         let core = host.pin_flusher();
         host.work(core, at(0), us(5));
         let readings = meters(|now, readings| host.read_meters(now, readings));

@@ -19,6 +19,7 @@ struct Attachment {
 
 pub(crate) struct Network<'a> {
     params: &'a NetParams,
+    is_tcp: bool,
     nics: Vec<Attachment>,
     /// For each leaf, its ports up to and down from each spine.
     uplinks: Vec<Vec<[PortId; 2]>>,
@@ -26,8 +27,13 @@ pub(crate) struct Network<'a> {
 
 impl<'a> Network<'a> {
     /// Each NIC comes with its name and its node.
-    pub fn new(params: &'a NetParams, nics: &[(&str, usize, &NicParams)], fabric: &mut Fabric) -> Self {
-        let mut network = Self { params, nics: Vec::new(), uplinks: Vec::new() };
+    pub fn new(
+        params: &'a NetParams,
+        is_tcp: bool,
+        nics: &[(&str, usize, &NicParams)],
+        fabric: &mut Fabric,
+    ) -> Self {
+        let mut network = Self { params, is_tcp, nics: Vec::new(), uplinks: Vec::new() };
         let mut leaf_rates = Vec::new();
         for &(name, node, nic) in nics {
             let leaf = params.nodes_per_leaf.map_or(0, |nodes| node / nodes as usize);
@@ -53,10 +59,10 @@ impl<'a> Network<'a> {
 
     fn add_port(&self, owner: String, meter: Meter, rate: Bandwidth, fabric: &mut Fabric) -> PortId {
         let params = self.params;
-        let overhead = params.protocol.packet_overhead();
+        let (payload, overhead) = params.packet(self.is_tcp);
         let bytes = params.port_buffer.0 as u32;
         let in_flight =
-            rate.0 * (params.cable_latency * 2 + params.switch_latency).as_secs() + params.mtu.0 as f64;
+            rate.0 * (params.cable_latency * 2 + params.switch_latency).as_secs() + f64::from(payload);
         fabric.add_port(PortSpec {
             owner,
             meter,
@@ -70,7 +76,7 @@ impl<'a> Network<'a> {
                 relaxed_ordering: false,
                 too_small: (f64::from(bytes) < in_flight).then_some("net.port_buffer"),
             },
-            transmit_buffer: 2 * params.mtu.0,
+            transmit_buffer: 2 * u64::from(payload),
             iommu: None,
         })
     }
@@ -96,7 +102,7 @@ impl<'a> Network<'a> {
             legs.append(&mut onward.legs);
             onward.memory
         });
-        let mtu = params.mtu.0 as u32;
+        let (mtu, _) = params.packet(self.is_tcp);
         RouteSpec { lead: from.latency, legs, write_payload: mtu, completion_payload: mtu, memory }
     }
 }

@@ -7,6 +7,11 @@ use serde::Deserialize;
 use crate::base::Invalid;
 use crate::hardware::pcie::{Link, TreeLayout};
 
+const MOST_PAYLOAD: u32 = 4096;
+/// IPv4 and TCP with timestamps, and Ethernet's header, checksum, preamble and gap.
+const TCP_HEADERS: u32 = 52;
+const ETHERNET_FRAMING: u32 = 38;
+
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct NicParams {
@@ -48,7 +53,7 @@ pub(crate) struct DmaParams {
 pub(crate) struct NetParams {
     /// The wire protocol, which sets the headers.
     pub protocol: WireProtocol,
-    /// Largest payload of a packet.
+    /// Largest payload of a packet, or Ethernet's MTU, such as 1500B or 9000B. RDMA then takes the power of two below it, up to 4 KiB.
     pub mtu: Bytes,
     /// Time for a bit to cross one cable.
     pub cable_latency: Duration,
@@ -74,7 +79,7 @@ pub(crate) enum WireProtocol {
 }
 
 impl WireProtocol {
-    pub fn packet_overhead(self) -> u32 {
+    fn packet_overhead(self) -> u32 {
         match self {
             Self::Infiniband => 28,
             Self::Roce => 82,
@@ -119,8 +124,19 @@ impl NicParams {
 }
 
 impl NetParams {
+    /// The data in a packet, and what the wire carries besides. TCP's segments are taken as powers of two, with their share of that.
+    pub fn packet(&self, is_tcp: bool) -> (u32, u32) {
+        let mtu = self.mtu.0 as u32;
+        let segment = if is_tcp && !mtu.is_power_of_two() { mtu - TCP_HEADERS } else { mtu };
+        let payload = (1 << segment.ilog2()).min(MOST_PAYLOAD);
+        match is_tcp {
+            true => (payload, (TCP_HEADERS + ETHERNET_FRAMING) * payload / segment),
+            false => (payload, self.protocol.packet_overhead()),
+        }
+    }
+
     pub fn check(&self) -> Result<(), Invalid> {
-        Invalid::unless_power_of_two("net.mtu", self.mtu, 256, 4096)?;
+        Invalid::unless_within("net.mtu", self.mtu, Bytes(256), Bytes(9216))?;
         Invalid::unless_within("net.port_buffer", self.port_buffer, self.mtu, Bytes(1 << 30))?;
         Invalid::unless_within("net.oversubscription", self.oversubscription, 1.0, 1e4)?;
         let counts =

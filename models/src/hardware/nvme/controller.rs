@@ -1,6 +1,6 @@
 //! An NVMe controller: takes commands from its queues, moves their data, and completes them.
 //!
-//! Buffers are taken to start on a page, so a PRP list is read for more than two pages. SGLs are not modelled.
+//! Buffers are taken to start on a page, so a PRP list is read for more than two pages.
 
 use std::collections::VecDeque;
 
@@ -20,6 +20,8 @@ const SQE_BYTES: u64 = 64;
 const CQE_BYTES: u64 = 16;
 const PAGE_BYTES: u64 = 4096;
 const PRP_ENTRY_BYTES: u64 = 8;
+/// Linux takes an SGL from this size on (`sgl_threshold`).
+const SGL_PAGES: u64 = 8;
 const READ_BACK_BYTES: u64 = 4;
 
 #[derive(Clone, Copy, Debug)]
@@ -226,6 +228,7 @@ impl Controller {
         let bytes = match (request.op, request.bytes.div_ceil(PAGE_BYTES)) {
             (Op::Trim, _) => 2 * PRP_ENTRY_BYTES,
             (_, ..=2) => return self.execute(slot, io),
+            (_, SGL_PAGES..) if io.queues[queue.index()].spec.has_sgls => return self.execute(slot, io),
             (_, pages) => (pages - 1) * PRP_ENTRY_BYTES,
         };
         let fetched = (self.index, ControllerEvent::PrpListFetched { slot });

@@ -80,6 +80,10 @@ impl Frontend {
                 queue.device.is_watching = false;
                 if queue.announced != queue.device.sq_tail {
                     self.learn_tail(id, queue.announced, io);
+                } else {
+                    let (route, address) = (queue.spec.rings.out, sq_address(id));
+                    let event_index = PostedWrite { route, address, bytes: SHADOW_BYTES, delivered: None };
+                    io.fabric.post(event_index, &mut io.agenda);
                 }
             }
             QueueEvent::Fetched { count } => return count,

@@ -110,7 +110,8 @@ impl<E: QueueEvents> Io<E> {
         if !is_awaited {
             queue.device.cq_head = queue.cq_head;
         }
-        if !queue.spec.completion_doorbell {
+        // With shadow doorbells, EventIdx asks for this one only when the device may need room.
+        if !queue.spec.completion_doorbell || queue.spec.shadow_doorbells && !is_awaited {
             delivered.into_iter().for_each(|ticket| self.agenda.tell_held(ticket));
             return false;
         }

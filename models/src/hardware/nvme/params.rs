@@ -17,6 +17,8 @@ pub(crate) struct NvmeParams {
     pub commands: u32,
     /// Most data in one command (MDTS).
     pub max_transfer: Bytes,
+    /// Whether it takes SGLs. A CPU's driver then names a large buffer in one piece within the SQE, in place of a PRP list.
+    pub sgl: bool,
     /// PCIe reads that the controller can have outstanding.
     pub read_tags: u32,
     /// Time that the controller's DMA engine takes to start on a read's data. Its link stands idle meanwhile.

@@ -22,6 +22,10 @@ pub(crate) enum ServedBy {
 pub(crate) struct QueueSpec {
     pub device: ServedBy,
     pub depth: u32,
+    /// The most commands in flight, if the owner holds a tag for each until it has consumed its CQE.
+    pub tags: Option<u32>,
+    /// Whether a command names a buffer that is in one piece by an SGL, and so needs no PRP list.
+    pub has_sgls: bool,
     pub priority: Priority,
     /// From the owner to the device's registers.
     pub doorbell: RouteId,
@@ -118,7 +122,10 @@ impl QueuePair {
 
     /// SQEs that the owner may still write.
     pub fn room(&self) -> u32 {
-        self.spec.depth - 1 - self.sq_tail.wrapping_sub(self.sq_head)
+        match self.spec.tags {
+            Some(tags) => tags - self.sq_tail.wrapping_sub(self.cq_head),
+            None => self.spec.depth - 1 - self.sq_tail.wrapping_sub(self.sq_head),
+        }
     }
 
     /// Writes an SQE at the tail or, if the SQ is full, keeps it until a CQE makes room.

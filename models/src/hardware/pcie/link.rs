@@ -1,6 +1,7 @@
 //! A PCIe link's generation and width, and the rate that they leave for TLPs.
 //!
 //! Charges line coding, skip symbols, acknowledgements and credit updates. Replay after errors is not modelled.
+//! NVLink-C2C is taken for such a link, of wide lanes and with no framing.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -15,6 +16,9 @@ const DLLP_BYTES: f64 = 8.0;
 const SKIP_SHARE: f64 = 4.0 / 1538.0;
 const FLIT_BYTES: u32 = 256;
 const FLIT_TLP_BYTES: u32 = 236;
+/// Stands for NVLink-C2C among the generations, and what each of its lanes carries one way.
+const C2C: u8 = u8::MAX;
+const C2C_LANE: f64 = 45e9;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
@@ -38,13 +42,22 @@ impl Link {
         }
     }
 
+    /// Whether its generation has this width.
+    pub fn is_specified(self) -> bool {
+        self.generation == C2C
+            || matches!(self.lanes, 1 | 2 | 4 | 8 | 16)
+            || !self.uses_flits() && matches!(self.lanes, 12 | 32)
+    }
+
     fn uses_flits(self) -> bool {
         self.generation >= 6
     }
 
     /// Bytes a second on the lanes, before any coding.
     pub fn raw_rate(self) -> f64 {
-        f64::from(1u32 << (self.generation - 3)) * 1e9 * f64::from(self.lanes)
+        let lane =
+            if self.generation == C2C { C2C_LANE } else { f64::from(1u32 << (self.generation - 3)) * 1e9 };
+        lane * f64::from(self.lanes)
     }
 
     /// The rate left for TLPs in one direction, when each update interval carries `dllps` link-layer packets.
@@ -84,8 +97,9 @@ impl TryFrom<String> for Link {
         // `PCIe 5.0 x16` and `Gen5 ×16` are `gen5x16`.
         let plain = plain.replace(['-', '_'], "").replace('×', "x").replace(".0x", "x");
         let parts = plain.trim_start_matches("pcie").trim_start_matches("gen").split_once('x');
-        match parts.map(|(generation, lanes)| (generation.parse(), lanes.parse())) {
-            Some((Ok(generation @ 3..=7), Ok(lanes @ 1..=32))) => Ok(Self { generation, lanes }),
+        match parts.map(|(name, lanes)| (name, name.parse(), lanes.parse())) {
+            Some((_, Ok(generation @ 3..=7), Ok(lanes @ 1..=32))) => Ok(Self { generation, lanes }),
+            Some(("c2c", _, Ok(lanes @ 1..=32))) => Ok(Self { generation: C2C, lanes }),
             _ => Err(format!(
                 "`{text}` is not a link: write one such as gen5x16, from gen3 to gen7 and x1 to x32"
             )),
@@ -95,7 +109,10 @@ impl TryFrom<String> for Link {
 
 impl fmt::Display for Link {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "gen{}x{}", self.generation, self.lanes)
+        match self.generation {
+            C2C => write!(f, "c2cx{}", self.lanes),
+            generation => write!(f, "gen{generation}x{}", self.lanes),
+        }
     }
 }
 

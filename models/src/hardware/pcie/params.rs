@@ -23,6 +23,8 @@ pub(crate) struct TopologyParams {
     pub memory_socket: Option<u32>,
     /// The link from each switch to the root complex. Without it, `gpu.link`.
     pub uplink: Option<Link>,
+    /// The link of a GPU that hangs from a socket itself, in place of `gpu.link`, such as `c2cx10` for NVLink-C2C.
+    pub chip_link: Option<Link>,
     /// Largest payload of a write TLP (MPS).
     pub max_payload: Bytes,
     /// Most that one read request asks for (MRRS).
@@ -59,9 +61,9 @@ pub(crate) struct TopologyParams {
     pub peer_bandwidth: Option<Bandwidth>,
     /// The size to which a root complex cuts peer traffic again. Without it, TLPs pass as they are.
     pub peer_payload: Option<Bytes>,
-    /// Whether switches send peer traffic up to the root complex and back.
+    /// Whether switches send peer traffic up to the root complex and back. Without it, they do if there is an IOMMU, as Linux has it.
     #[schemars(extend("what_if" = { "to": false, "why": "no ACS redirection" }))]
-    pub acs_redirect: bool,
+    pub acs_redirect: Option<bool>,
     /// What the IOMMU does with requests that reach a root complex.
     #[schemars(extend("what_if" = { "to": "off", "why": "no IOMMU" }))]
     pub iommu: IommuMode,
@@ -140,6 +142,10 @@ pub(crate) enum IommuMode {
 }
 
 impl TopologyParams {
+    pub fn redirects(&self) -> bool {
+        self.acs_redirect.unwrap_or(self.iommu != IommuMode::Off)
+    }
+
     pub fn check(&self) -> Result<(), Invalid> {
         let packet_sizes = [
             ("topology.max_payload", Some(self.max_payload), 128),

@@ -201,7 +201,7 @@ impl<'a> Pcie<'a> {
     /// The route between two endpoints of one node, of which at least one is a device.
     pub fn route_spec(&mut self, from: Endpoint, to: Endpoint, fabric: &mut Fabric) -> RouteSpec {
         let params = self.params;
-        let Path { up, down, sockets } = self.tree.path(from, to, params.acs_redirect);
+        let Path { up, down, sockets } = self.tree.path(from, to, params.redirects());
         let mut legs: Vec<_> = up.iter().filter_map(|&endpoint| self.link_leg(endpoint, true)).collect();
         let mut descent: Vec<_> =
             down.iter().filter_map(|&endpoint| self.link_leg(endpoint, false)).collect();

@@ -84,6 +84,7 @@ impl NodeTemplate {
         tree: &mut Tree,
         prefix: &str,
         uplink: Link,
+        chip_link: Option<Link>,
         wanted: &[Wanted],
     ) -> Result<Vec<Endpoint>, Invalid> {
         let mut sockets = Vec::new();
@@ -103,7 +104,8 @@ impl NodeTemplate {
                 return Err(Invalid::new("topology.tree", format!("has no slot for {name}"), help));
             }
             for (name, (entry, parent)) in names.iter().zip(slots.iter().cycle()) {
-                let own = link(entry.device_type.as_deref())?;
+                let on_chip = chip_link.filter(|_| *kind == PlaceKind::Gpu && sockets.contains(parent));
+                let own = on_chip.unwrap_or(link(entry.device_type.as_deref())?);
                 tree.add(Element::at(
                     entry,
                     name.clone(),

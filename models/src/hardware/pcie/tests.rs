@@ -49,7 +49,7 @@ impl TestNode {
             Wanted { kind: PlaceKind::Ssd, names: drives, link: &|_| Ok(link("gen4x4")) },
         ];
         let mut tree = Tree::default();
-        template.build(&mut tree, "", link("gen5x8"), &wanted)?;
+        template.build(&mut tree, "", link("gen5x8"), None, &wanted)?;
         Ok(Self { params, tree })
     }
 
@@ -242,12 +242,15 @@ fn a_root_complex_caps_peer_traffic_and_not_writes_to_memory() {
 
 #[test]
 fn an_iotlb_miss_delays_a_write_to_memory_by_a_walk_and_a_write_that_turns_in_a_switch_by_nothing() {
-    let delay = |to| {
-        let time = |mode| {
-            TestNode::new(&format!("layout='same-switch' iommu='{mode}'")).write_time(&["ssd0"], to, 4)
+    let delay =
+        |to| {
+            let time =
+                |mode| {
+                    TestNode::new(&format!("layout='same-switch' iommu='{mode}' acs_redirect=false"))
+                        .write_time(&["ssd0"], to, 4)
+                };
+            time("translated") - time("passthrough")
         };
-        time("translated") - time("passthrough")
-    };
     // The walk starts with the TLP's first byte, so it hides the 4 ns in which the rest arrives.
     assert!((WALK as f64 - 4.0..=WALK as f64).contains(&delay("socket0")), "{}", delay("socket0"));
     assert_eq!(delay("gpu0"), 0.0);

@@ -147,7 +147,7 @@ impl Tree {
                 format!("{} is behind the card {}", self.name(drive), self.name(card)),
             ));
         }
-        let why = match (params.peer_to_peer, self.path(a, b, params.acs_redirect).sockets) {
+        let why = match (params.peer_to_peer, self.path(a, b, params.redirects()).sockets) {
             (PeerReach::None, _) => "the platform refuses peer traffic".to_owned(),
             (PeerReach::SameSwitch, Some(_)) => {
                 format!(

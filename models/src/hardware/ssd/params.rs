@@ -43,6 +43,8 @@ pub(crate) struct SsdParams {
     pub dies_per_channel: u32,
     /// The write buffer, for data on its way to the media, from the host and from garbage collection.
     pub buffer: Bytes,
+    /// Time from a write's data being in the buffer until the write completes. It occupies nothing.
+    pub write_latency: Duration,
     /// Its space comes free in the order that it was taken, so one slow die holds the host up.
     pub ring_buffer: bool,
     /// The buffer survives a loss of power, so a flush has nothing to wait for.
@@ -148,6 +150,7 @@ impl SsdParams {
         Invalid::unless_within("ssd.dies_per_channel", self.dies_per_channel, 1, 256)?;
         Invalid::unless_within("ssd.read_ahead", self.read_ahead, Bytes(0), Bytes(64 << 20))?;
         Invalid::unless_within("ssd.buffer", self.buffer, Bytes(SECTOR), Bytes(16 << 30))?;
+        check_time("ssd.write_latency", self.write_latency)?;
         self.nand.check()?;
         if self.medium == Media::Nand {
             self.ftl.check(&self.nand)?;
@@ -172,6 +175,7 @@ impl SsdParams {
                 "channels",
                 "dies_per_channel",
                 "buffer",
+                "write_latency",
                 "ring_buffer",
                 "power_loss_protection",
                 "read_ahead",

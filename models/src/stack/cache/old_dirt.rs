@@ -2,7 +2,7 @@
 //!
 //! Writers that outrun the drives keep the dirty pages at the kernel's limit, and others keep them at the background
 //! threshold. Either way a page is written back for each one that is dirtied, and all that the old ones do is absorb
-//! rewrites. So they are a chance of that, and the cache keeps only as many as it takes to keep write-back busy.
+//! rewrites and join their neighbours' write-backs. So they are a chance of each, and the cache keeps only as many as it takes to keep write-back busy.
 
 use crate::base::{OldLines, Replacement, Traffic};
 use crate::hardware::host::PAGE_BYTES;
@@ -16,6 +16,17 @@ pub(super) struct OldDirt {
     /// The pages that stand for all between those.
     room: u64,
     writes: u64,
+    /// The pages that a write dirties.
+    pub grain: u64,
+}
+
+/// The share of the pages that are dirty just ahead of write-back's sweep, where they have had longest, if `mean` of all are.
+///
+/// With x writes to a page in a sweep that is 1 - e^-x, and the mean is 1 less that over x.
+fn before_the_sweep(mean: f64) -> f64 {
+    let mean = mean.min(0.999);
+    let writes = (0..8).fold(2.0 * mean / (1.0 - mean), |writes: f64, _| -(-writes).exp_m1() / (1.0 - mean));
+    -(-writes).exp_m1()
 }
 
 impl OldDirt {
@@ -28,9 +39,15 @@ impl OldDirt {
         }
         let writes: Vec<_> = traffic.iter().map(Traffic::writes).collect();
         let level = |pages| OldLines::new(&writes, PAGE_BYTES, pages, Replacement::Fifo);
+        let grain = writes
+            .iter()
+            .max_by(|a, b| a.weight.total_cmp(&b.weight))?
+            .request_bytes
+            .div_ceil(PAGE_BYTES)
+            .max(1);
         let at_background = [level(background.min(limit))?, level(BACKGROUND_PAGES)?];
-        let at_limit = [level(limit)?, level(BACKGROUND_PAGES + room)?];
-        Some(Self { levels: [at_background, at_limit], room, writes: 0 })
+        let at_limit = [level(limit - in_flight.min(room))?, level(BACKGROUND_PAGES + room)?];
+        Some(Self { levels: [at_background, at_limit], room, writes: 0, grain })
     }
 
     /// The background threshold and the limit, of the pages that the cache does keep.
@@ -40,9 +57,18 @@ impl OldDirt {
 
     /// Whether a write that starts at `page` finds its pages dirty already, while the cache keeps so many.
     pub fn absorbs(&mut self, page: u64, dirty: u64) -> bool {
+        self.is_old(page, dirty, |density| density)
+    }
+
+    /// Whether the page that write-back has come to is an old dirty one.
+    pub fn is_next(&mut self, page: u64, dirty: u64) -> bool {
+        self.is_old(page, dirty, before_the_sweep)
+    }
+
+    fn is_old(&mut self, page: u64, dirty: u64, density: fn(f64) -> f64) -> bool {
         // The pages that are kept absorb their share of the writes that get to them.
         let [least, most] = self.levels.each_ref().map(|level| {
-            let [all, kept] = level.each_ref().map(|pages| pages.hit_ratio(page, 1.0));
+            let [all, kept] = level.each_ref().map(|pages| density(pages.hit_ratio(page, 1.0)));
             if kept < 1.0 { (all - kept) / (1.0 - kept) } else { 1.0 }
         });
         let share = (dirty.saturating_sub(BACKGROUND_PAGES) as f64 / self.room.max(1) as f64).min(1.0);

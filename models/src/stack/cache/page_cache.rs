@@ -1,9 +1,9 @@
-//! The kernel's page cache: 4 KiB pages, clock eviction, and write-back of the oldest dirty pages.
+//! The kernel's page cache: 4 KiB pages, clock eviction, and write-back that sweeps the dirty pages by offset.
 //!
-//! It starts empty, or as long use would leave it. Write-back by age, large folios and the active list are left out, and a writer over the
+//! It starts empty, or as long use would leave it. Write-back by age and the active list are left out, and a writer over the
 //! dirty limit waits for room, where Linux would slow it down by degrees.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 
 use gpuiosim_sim_core::Readings;
@@ -39,8 +39,9 @@ pub(crate) struct PageCache {
     clean: usize,
     /// By the request that is filling.
     pub misses: Misses<RequestId, RequestId>,
-    /// Dirty pages, oldest first.
-    dirty: VecDeque<u64>,
+    dirty: BTreeSet<u64>,
+    /// The page that write-back has come to.
+    swept: u64,
     /// Pages dirtied, and written back, since the start.
     dirtied: u64,
     cleaned: u64,
@@ -88,6 +89,16 @@ impl PageCache {
         found
     }
 
+    /// Leaves a request's pages in the cache, clean, before the run.
+    pub fn warm(&mut self, offset: u64, bytes: u64) {
+        for page in offset / PAGE_BYTES..(offset + bytes).div_ceil(PAGE_BYTES) {
+            if self.frames.slot_of(page).is_none() {
+                self.insert(page, State::Clean);
+                (self.clean, self.evictions) = (self.clean + 1, 0);
+            }
+        }
+    }
+
     /// Gives absent pages frames, which `fill` is about to read into.
     pub fn start_fill(&mut self, pages: Range<u64>, fill: RequestId) {
         pages.for_each(|page| self.insert(page, State::Filling(fill)));
@@ -133,7 +144,7 @@ impl PageCache {
                     self.insert(page, State::Dirty);
                 }
             }
-            self.dirty.push_back(page);
+            self.dirty.insert(page);
             self.dirtied += 1;
         }
         absent
@@ -149,21 +160,38 @@ impl PageCache {
         needed > self.cleaned
     }
 
-    /// The next run of at most `most` pages to write back, if write-back is due.
-    pub fn start_cleaning(&mut self, most: u64) -> Option<Range<u64>> {
+    /// The next run of at most `most` pages before the `last` to write back, if write-back is due.
+    pub fn start_cleaning(&mut self, most: u64, last: u64) -> Option<Range<u64>> {
         let started = self.dirtied - self.dirty.len() as u64;
         let is_awaited = self.throttled.back().is_some_and(|&(_, needed)| needed > started);
         if self.dirtied - self.cleaned <= self.dirty_background && !is_awaited {
             return None;
         }
-        let first = *self.dirty.front()?;
-        let mut end = first;
-        while end - first < most && self.dirty.front() == Some(&end) {
-            self.dirty.pop_front();
-            *self.frames.state_of(end).expect("a dirty page keeps its frame") = State::Cleaning;
-            end += 1;
+        let first = self.next_dirty(self.swept)?;
+        let (mut end, unit) = (first, self.old_dirt.as_ref().map_or(1, |old| old.grain));
+        loop {
+            while end - first < most && self.dirty.remove(&end) {
+                *self.frames.state_of(end).expect("a dirty page keeps its frame") = State::Cleaning;
+                end += 1;
+            }
+            self.swept = end;
+            // An old dirty neighbour goes along, and as many of the pages that stand for the old ones are clean for it.
+            let kept = self.dirtied - self.cleaned;
+            let has_room = end + unit <= last.min(first + most) && self.dirty.len() as u64 >= unit;
+            if !(has_room && self.old_dirt.as_mut().is_some_and(|old| old.is_next(end, kept))) {
+                return Some(first..end);
+            }
+            for _ in 0..unit {
+                let page = self.next_dirty(end + most).expect("they were counted");
+                self.dirty.remove(&page);
+                self.make_clean(page..page + 1, State::Dirty);
+            }
+            end += unit;
         }
-        Some(first..end)
+    }
+
+    fn next_dirty(&self, from: u64) -> Option<u64> {
+        self.dirty.range(from..).next().or(self.dirty.first()).copied()
     }
 
     pub fn end_cleaning(&mut self, pages: Range<u64>) {

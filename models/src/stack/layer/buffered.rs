@@ -1,19 +1,28 @@
 //! Buffered I/O: fills, read-ahead and write-back of the page cache.
 //!
-//! Read-ahead has a fixed window, where Linux's grows from a smaller one.
+//! Read-ahead follows each run of reads, in a window that grows as Linux's does.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
-use gpuiosim_sim_core::Duration;
+use gpuiosim_sim_core::{Duration, Meter, Readings, Time};
 
 use crate::base::{Op, Request, Stage};
-use crate::hardware::host::PAGE_BYTES;
+use crate::hardware::host::{BufferPool, PAGE_BYTES};
 use crate::stack::cache::Lookup;
-use crate::stack::executor::cpu::{AfterStep, Assembler, Code, Context, Label};
-use crate::stack::plan::Plan;
+use crate::stack::executor::cpu::{AfterStep, Assembler, Code, Context, CpuWiring, Label, Step};
+use crate::stack::plan::{DataRoute, Plan};
 
 /// The most pages in one write-back request.
 const WRITE_BACK_PAGES: u64 = 256;
+/// What a fault on a mapped file maps: Linux's `fault_around_bytes`.
+const FAULT_AROUND: u64 = 64 << 10;
+/// The runs of reads that are remembered, besides one for each thread.
+const FURTHER_RUNS: usize = 64;
+/// The first window over the request, and each further one over the last (`mm/readahead.c`).
+const GROWTH: u64 = 4;
+const FILE_LOCK: Meter = Meter::slots("file_lock", "the lock that a file's buffered writers take in turn")
+    .doubled_by(&["workload.files"]);
 
 /// The most pages that a source's writers and its write-back have under way together.
 pub(crate) fn pages_in_flight(arch: &Plan, request_bytes: u64, is_sequential: bool, depth: u64) -> u64 {
@@ -28,6 +37,9 @@ pub(crate) enum BufferedStep {
     Fill,
     /// Dirties the request's pages, and waits if too many are dirty; a flush waits until none is.
     Dirty,
+    /// Takes the lock on the thread's file, or gives it back.
+    Lock,
+    Unlock,
     /// The ends of a fill and of a write-back.
     Filled,
     Cleaned,
@@ -42,9 +54,23 @@ pub(crate) struct Buffered {
     flusher: u32,
     write_back_room: u32,
     read_ahead_pages: u64,
-    /// The byte after the last read, and the page after those that have been read ahead.
-    last_end: Option<u64>,
+    /// The latest first.
+    runs: VecDeque<Run>,
+    most_runs: usize,
+    /// One for each file, if threads share files.
+    file_locks: Vec<BufferPool>,
+    /// What a reader then takes in turn. The files share one lock, each for its part of the time.
+    shared_read: Option<Step>,
+}
+
+/// Reads that each start where the one before ended.
+#[derive(Clone, Copy)]
+struct Run {
+    end: u64,
+    /// The page after those that have been read ahead.
     ahead: u64,
+    /// The pages that are read ahead next. None until a read has followed on, so that a chance neighbour starts nothing.
+    window: Option<u64>,
 }
 
 fn pages_of(request: &Request) -> Range<u64> {
@@ -63,29 +89,53 @@ impl Buffered {
         asm: &mut Assembler,
         plan: &Plan,
         cache: usize,
-        flusher: u32,
+        wiring: &CpuWiring,
         read: &Code,
         write: &Code,
     ) -> Self {
         let fill = asm.per_page(Stage::Cache, asm.host.page_insert).then(read.clone());
+        let (threads, stripe) = (wiring.threads.len() as u32, wiring.volume.stripe);
+        let shared_files = if wiring.shared_files.is_some() { wiring.files } else { 0 };
+        // md asks for two rows (`drivers/md/raid0.c`), unless read-ahead is off.
+        let rows = if asm.host.read_ahead.0 > 0 && plan.has_local_drives() { 2 * stripe.row() } else { 0 };
         Self {
             cache,
             fill: asm.routine_ending_in(fill, BufferedStep::Filled),
             write_back: asm.routine_ending_in(write.clone(), BufferedStep::Cleaned),
             page_insert: asm.time(asm.host.page_insert),
-            flusher,
+            flusher: threads,
             write_back_room: plan.queues.depth,
-            read_ahead_pages: asm.host.read_ahead.0 / PAGE_BYTES,
-            last_end: None,
-            ahead: 0,
+            read_ahead_pages: asm.host.read_ahead.0.max(rows) / PAGE_BYTES,
+            shared_read: wiring.shared_files.map(|lock| Step::Locked {
+                stage: Stage::Cache,
+                lock,
+                work: asm.time(asm.host.shared_file) / u64::from(wiring.files),
+            }),
+            runs: VecDeque::new(),
+            most_runs: threads as usize + FURTHER_RUNS,
+            file_locks: (0..shared_files).map(|_| BufferPool::new("host".to_owned(), FILE_LOCK, 1)).collect(),
         }
     }
 
-    /// Between the cache and the caller's buffer.
-    pub fn access(asm: &Assembler, op: Op) -> Code {
-        let found =
-            asm.per_page(Stage::Cache, asm.host.page_lookup).then(BufferedStep::Fill).then(asm.memcpy());
-        if op == Op::Write { found.then(BufferedStep::Dirty) } else { found }
+    /// Between the cache and the caller's buffer. A mapped file is that buffer itself, if it is pageable.
+    pub fn access(&self, asm: &Assembler, plan: &Plan, op: Op) -> Code {
+        let (host, folio) = (asm.host, asm.host.folio.0);
+        let mut code = asm.per_unit(Stage::Cache, host.page_lookup, folio).then(BufferedStep::Fill);
+        if plan.maps_files() {
+            code = code.then(asm.per_unit(Stage::Cache, host.page_fault, folio.max(FAULT_AROUND)));
+        }
+        if !(plan.maps_files() && plan.route == DataRoute::Pageable) {
+            code = code.then(asm.memcpy());
+        }
+        match op {
+            Op::Write if self.file_locks.is_empty() || plan.maps_files() => code.then(BufferedStep::Dirty),
+            Op::Write => {
+                Code::from(BufferedStep::Lock).then(code).then(BufferedStep::Dirty).then(BufferedStep::Unlock)
+            }
+            _ => {
+                self.shared_read.filter(|_| !plan.maps_files()).map(Code::from).unwrap_or_default().then(code)
+            }
+        }
     }
 
     /// What a flush does before it goes to the drives.
@@ -97,6 +147,14 @@ impl Buffered {
         let (id, pages) = (cpu.id, pages_of(cpu.request()));
         match step {
             BufferedStep::Fill => self.fill(pages, cpu),
+            BufferedStep::Lock if self.file_lock(cpu).acquire(id, cpu.now()) => AfterStep::Proceed,
+            BufferedStep::Lock => AfterStep::Leave,
+            BufferedStep::Unlock => {
+                if let Some(next) = self.file_lock(cpu).release(cpu.now()) {
+                    cpu.wake_from(next, Stage::Cache);
+                }
+                AfterStep::Proceed
+            }
             BufferedStep::Filled => {
                 let readers = cpu.page_cache(self.cache).end_fill(pages, id);
                 cpu.release(readers, Stage::Cache);
@@ -124,18 +182,37 @@ impl Buffered {
         }
     }
 
+    fn file_lock(&mut self, cpu: &Context) -> &mut BufferPool {
+        let files = self.file_locks.len();
+        &mut self.file_locks[cpu.thread as usize % files]
+    }
+
+    pub fn read_meters(&self, now: Time, readings: &mut Readings) {
+        self.file_locks.iter().for_each(|lock| lock.read_meters(now, readings));
+    }
+
+    /// Records a read, and reads ahead of it if it follows on from another.
+    fn read_ahead(&mut self, read: Range<u64>, cpu: &mut Context) {
+        let before =
+            self.runs.iter().position(|run| run.end == read.start).and_then(|place| self.runs.remove(place));
+        let (mut ahead, next) = (before.map_or(0, |run| run.ahead), read.end.div_ceil(PAGE_BYTES));
+        let first = (GROWTH * (next - read.start / PAGE_BYTES)).min(self.read_ahead_pages);
+        let mut window = before.map(|run| run.window.unwrap_or(first));
+        if let Some(pages) = before.and_then(|run| run.window).filter(|pages| ahead < next + pages) {
+            let from = ahead.max(next);
+            (ahead, window) = (from + pages, Some((GROWTH * pages).min(self.read_ahead_pages)));
+            self.fill_pages(from..ahead.min(cpu.stripe().capacity.div_ceil(PAGE_BYTES)), false, cpu);
+        }
+        self.runs.truncate(self.most_runs - 1);
+        self.runs.push_front(Run { end: read.end, ahead, window });
+    }
+
     /// A read needs all its pages. A write needs only those that it covers in part.
     fn fill(&mut self, pages: Range<u64>, cpu: &mut Context) -> AfterStep {
         let Request { op, offset: start, bytes, .. } = *cpu.request();
         if op == Op::Read {
-            self.fill_pages(pages.clone(), true, cpu);
-            if self.last_end.replace(start + bytes) != Some(start) {
-                self.ahead = 0;
-            } else if self.ahead < pages.end + self.read_ahead_pages {
-                let from = self.ahead.max(pages.end);
-                self.ahead = from + self.read_ahead_pages;
-                self.fill_pages(from..self.ahead.min(cpu.stripe().capacity.div_ceil(PAGE_BYTES)), false, cpu);
-            }
+            self.fill_pages(pages, true, cpu);
+            self.read_ahead(start..start + bytes, cpu);
         } else {
             for edge in [start, start + bytes].into_iter().filter(|edge| !edge.is_multiple_of(PAGE_BYTES)) {
                 self.fill_pages(edge / PAGE_BYTES..edge / PAGE_BYTES + 1, true, cpu);
@@ -178,8 +255,9 @@ impl Buffered {
 
     /// Has the flusher start on whatever is due.
     fn write_back(&mut self, cpu: &mut Context) {
+        let last_page = cpu.stripe().capacity / PAGE_BYTES;
         while self.write_back_room > 0
-            && let Some(pages) = cpu.page_cache(self.cache).start_cleaning(WRITE_BACK_PAGES)
+            && let Some(pages) = cpu.page_cache(self.cache).start_cleaning(WRITE_BACK_PAGES, last_page)
         {
             self.write_back_room -= 1;
             let (offset, bytes) = extent(&pages, cpu);

@@ -2,25 +2,30 @@
 //!
 //! Data goes straight to the application's buffer, or is staged in a GPU's bounce pool and copied on, or goes
 //! through host memory in compatibility mode. The library is closed, so its inner steps are as documented.
-//! Registering buffers and opening the driver happen before the run, and are not charged.
+//! A large request is cut into parts, which a pool of threads takes on. Registering buffers and opening the driver happen before the run, and are not charged.
+
+use std::collections::VecDeque;
 
 use gpuiosim_sim_core::{Duration, Readings};
 
-use crate::base::{Endpoint, Note, Op, Request, Stage};
+use crate::base::{Endpoint, Note, Op, Request, RequestId, Stage};
+use crate::hardware::host::LockId;
 use crate::stack::Stripe;
-use crate::stack::executor::cpu::{AfterStep, Assembler, Code, Context, Label, Mover, Routines};
+use crate::stack::executor::cpu::{AfterStep, Assembler, Code, Context, Label, Mover, Routines, Step};
 use crate::stack::plan::CufileCall;
 
 /// Of the file offset, the size and the buffer, for the direct route.
 pub(crate) const CUFILE_ALIGNMENT: u64 = 4096;
-/// The most that cuFile hands to the driver at once, and the size of a GPU bounce buffer (NVIDIA's guide).
-const DRIVER_PIECE: u64 = 16 << 20;
+/// The size of a GPU bounce buffer (NVIDIA's guide).
 const BOUNCE_PIECE: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum CufileStep {
-    /// CPU time under the library's lock.
-    Locked(Duration),
+    /// Has the pool run a routine for each part of a request that has several, and jumps when they have ended.
+    Parts(Label),
+    PartDone,
+    /// Runs a routine to read each block that a write covers only in part.
+    ReadEdges(Label),
     Delay(Duration),
     /// Waits until so long after the thread took the request.
     NotBefore(Duration),
@@ -28,7 +33,7 @@ pub(crate) enum CufileStep {
     Pieces {
         size: u64,
         piece: Label,
-        via: Option<Via>,
+        via: Via,
     },
     /// Takes a bounce buffer, copies between it and the application's, or gives it back.
     Acquire(Via),
@@ -45,7 +50,8 @@ pub(crate) enum Via {
 
 pub(crate) struct CufileRoutes {
     direct: Routines,
-    /// The direct route, for requests that the driver cannot take whole.
+    patched: Routines,
+    /// The direct route, for a request of several parts.
     large: Routines,
     staged: Routines,
     compatible: Routines,
@@ -73,6 +79,11 @@ enum Cause {
 
 pub(crate) struct Cufile {
     call: CufileCall,
+    lock: LockId,
+    /// The cores of its own threads, those of the threads that are free, and the parts that wait for one.
+    pool_cores: Vec<u32>,
+    free_threads: Vec<u32>,
+    parts: VecDeque<RequestId>,
     /// Why every request goes through the host, and why every one is staged, as clauses.
     no_direct_access: Option<String>,
     unusable_buffers: Option<String>,
@@ -87,11 +98,16 @@ pub(crate) struct Cufile {
 impl Cufile {
     /// The most entries in a batch.
     pub const BATCH: u32 = 128;
+    /// The size of a large request's parts, and the threads that take them on (NVIDIA's guide, table 4.2).
+    pub const PART: u64 = 8 << 20;
+    pub const THREADS: u32 = 4;
     /// The size and number of buffers in each of the host's pools, as `gdscheck` prints them.
     pub const HOST_POOLS: [(u64, u32); 3] = [(4 << 10, 128), (1 << 20, 64), (16 << 20, 32)];
 
     pub fn new(
         call: CufileCall,
+        lock: LockId,
+        pool_cores: Vec<u32>,
         no_direct_access: Option<String>,
         unusable_buffers: Option<String>,
         gpu_stagers: Vec<Stager>,
@@ -100,6 +116,10 @@ impl Cufile {
         let is_rerouted = gpu_stagers.iter().any(|stager| stager.is_remote);
         Self {
             call,
+            lock,
+            pool_cores,
+            free_threads: Vec::new(),
+            parts: VecDeque::new(),
             no_direct_access,
             unusable_buffers,
             gpu_stagers,
@@ -115,46 +135,83 @@ impl Cufile {
         self.no_direct_access.is_none()
     }
 
-    /// `direct` is I/O on GPU memory, `storage` on host memory, and `stacked` adds what the kernel's stack costs.
+    pub fn pool_cores(&self) -> &[u32] {
+        &self.pool_cores
+    }
+
+    /// Its own threads are numbered from `first_own`. `direct` is I/O on GPU memory, `storage` on host memory, and `stacked` adds what the kernel's stack costs.
     pub fn routes(
-        &self,
+        &mut self,
         asm: &mut Assembler,
+        first_own: u32,
         direct: &Code,
         storage: impl Fn(&Assembler, Op) -> Code,
         stacked: impl Fn(Code) -> Code,
     ) -> CufileRoutes {
         let host = asm.host;
-        let library =
-            asm.work(Stage::Submit, host.cufile).then(CufileStep::Locked(asm.time(host.cufile_serial)));
-        let call = |code: Code| {
-            let call = library.clone().then(stacked(code));
+        self.free_threads = (first_own..).take(self.pool_cores.len()).collect();
+        let library = asm.work(Stage::Submit, host.cufile).then(Step::Locked {
+            stage: Stage::Submit,
+            lock: self.lock,
+            work: asm.time(host.cufile_serial),
+        });
+        let call = |asm: &mut Assembler, code: Code, has_parts: bool| {
+            let mut call = library.clone().then(stacked(code));
+            if has_parts {
+                let part = asm.routine_ending_in(call.clone(), CufileStep::PartDone);
+                call = call.skipped_by(CufileStep::Parts(part));
+            }
             match self.call {
                 CufileCall::Sync => call,
                 CufileCall::Stream => Code::from(CufileStep::Delay(host.cufile_stream)).then(call),
                 CufileCall::Batch => call.then(CufileStep::NotBefore(host.cufile_batch)),
             }
         };
-        let in_pieces = |asm: &mut Assembler, op: Op, size: u64, via: Option<Via>, io: Code| {
-            let piece = via.map_or(io.clone(), |via| {
-                let copied = io.under(op, asm.awaited(CufileStep::Copy(via)));
-                Code::from(CufileStep::Acquire(via)).then(copied).then(CufileStep::Release(via))
-            });
-            call(CufileStep::Pieces { size, piece: asm.routine(piece), via }.into())
+        let in_pieces = |asm: &mut Assembler, op: Op, via: Via| {
+            let (size, io) = match via {
+                Via::Gpu => (BOUNCE_PIECE, direct.clone()),
+                Via::Host => (Self::PART, storage(asm, op)),
+            };
+            let copied = io.under(op, asm.awaited(CufileStep::Copy(via)));
+            let piece = Code::from(CufileStep::Acquire(via)).then(copied).then(CufileStep::Release(via));
+            Code::from(CufileStep::Pieces { size, piece: asm.routine(piece), via })
+        };
+        let edges = CufileStep::ReadEdges(asm.routine(direct.clone()));
+        let mut through = |first: Code, via| {
+            asm.route(|asm, op| {
+                let pieces = first.clone().then(in_pieces(asm, op, via));
+                call(asm, pieces, true)
+            })
         };
         CufileRoutes {
-            direct: asm.route(|_, _| call(direct.clone())),
-            large: asm.route(|asm, op| in_pieces(asm, op, DRIVER_PIECE, None, direct.clone())),
-            staged: asm.route(|asm, op| in_pieces(asm, op, BOUNCE_PIECE, Some(Via::Gpu), direct.clone())),
-            compatible: asm
-                .route(|asm, op| in_pieces(asm, op, DRIVER_PIECE, Some(Via::Host), storage(asm, op))),
+            staged: through(Code::default(), Via::Gpu),
+            patched: through(edges.into(), Via::Gpu),
+            compatible: through(Code::default(), Via::Host),
+            direct: asm.route(|asm, _| call(asm, direct.clone(), false)),
+            large: asm.route(|asm, _| call(asm, direct.clone(), true)),
         }
     }
 
-    pub fn act(&self, step: CufileStep, cpu: &mut Context) -> AfterStep {
+    pub fn act(&mut self, step: CufileStep, cpu: &mut Context) -> AfterStep {
         let (id, now, stripe) = (cpu.id, cpu.now(), cpu.stripe());
         let mut stager = |via| self.stager(cpu.request(), via, &stripe);
         match step {
-            CufileStep::Locked(work) => cpu.spend_locked(Stage::Submit, work),
+            CufileStep::Parts(part) => return self.cut(part, cpu),
+            CufileStep::PartDone => {
+                self.free_threads.push(cpu.thread);
+                self.deal_parts(cpu);
+                return cpu.end_elsewhere();
+            }
+            CufileStep::ReadEdges(read) => {
+                let Request { offset, bytes, .. } = *cpu.request();
+                let mut edges = vec![offset, offset + bytes];
+                edges.retain(|edge| !edge.is_multiple_of(CUFILE_ALIGNMENT));
+                edges.dedup_by_key(|edge| *edge / CUFILE_ALIGNMENT);
+                for block in edges.into_iter().map(|edge| edge - edge % CUFILE_ALIGNMENT) {
+                    cpu.spawn(read, Op::Read, block, CUFILE_ALIGNMENT.min(stripe.capacity - block));
+                }
+                return cpu.join();
+            }
             CufileStep::Delay(delay) => return cpu.sleep_until(now + delay),
             CufileStep::NotBefore(delay) => {
                 let request = cpu.request();
@@ -172,8 +229,9 @@ impl Cufile {
                 }
             }
             CufileStep::Copy(via) => {
-                let mover = stager(via).mover;
-                return cpu.copy(mover, None);
+                let (mover, &mut Request { op, address, bytes, .. }) = (stager(via).mover, cpu.request());
+                let (gpu, copy) = cpu.copy_of(mover, op, address, bytes);
+                return cpu.start_copy(gpu, copy);
             }
             CufileStep::Release(via) => {
                 let pool = stager(via).pool;
@@ -185,15 +243,38 @@ impl Cufile {
         AfterStep::Proceed
     }
 
+    fn cut(&mut self, part: Label, cpu: &mut Context) -> AfterStep {
+        let Request { op, offset, bytes, .. } = *cpu.request();
+        if bytes <= Self::PART || self.pool_cores.is_empty() {
+            return AfterStep::Proceed;
+        }
+        for start in (0..bytes).step_by(Self::PART as usize) {
+            self.parts.push_back(cpu.part(part, op, offset + start, Self::PART.min(bytes - start)));
+        }
+        self.deal_parts(cpu);
+        cpu.jump();
+        AfterStep::Leave
+    }
+
+    fn deal_parts(&mut self, cpu: &mut Context) {
+        while !self.parts.is_empty()
+            && let Some((thread, part)) = self.free_threads.pop().map(|thread| (thread, self.parts[0]))
+        {
+            self.parts.pop_front();
+            cpu.other(part).worker = thread;
+            cpu.wake_from(part, Stage::Submit);
+        }
+    }
+
     /// Starts the next piece of a request, and comes back when it has ended. Those staged in different GPUs start together.
-    fn next_pieces(&self, size: u64, piece: Label, via: Option<Via>, cpu: &mut Context) -> AfterStep {
+    fn next_pieces(&self, size: u64, piece: Label, via: Via, cpu: &mut Context) -> AfterStep {
         let Request { op, offset, bytes, progress, .. } = *cpu.request();
         if progress >= bytes {
             cpu.request().progress = 0;
             return AfterStep::Proceed;
         }
         let (mut start, mut end) = (offset + progress, offset + bytes);
-        let (stripe, is_staged) = (cpu.stripe(), via == Some(Via::Gpu));
+        let (stripe, is_staged) = (cpu.stripe(), via == Via::Gpu);
         if is_staged {
             start -= start % CUFILE_ALIGNMENT;
             end = end.next_multiple_of(CUFILE_ALIGNMENT).min(stripe.capacity);
@@ -234,13 +315,13 @@ impl Cufile {
     pub fn route(&mut self, request: &Request, stripe: &Stripe, routes: &CufileRoutes) -> Routines {
         let Some(cause) = self.cause(request, stripe) else {
             self.direct += 1;
-            return if request.bytes > DRIVER_PIECE { routes.large } else { routes.direct };
+            return if request.bytes > Self::PART { routes.large } else { routes.direct };
         };
         self.fallbacks[cause as usize] += 1;
-        if matches!(cause, Cause::NoDirectAccess | Cause::UnalignedWrite) {
-            routes.compatible
-        } else {
-            routes.staged
+        match cause {
+            Cause::NoDirectAccess => routes.compatible,
+            Cause::UnalignedWrite => routes.patched,
+            _ => routes.staged,
         }
     }
 
@@ -254,7 +335,7 @@ impl Cufile {
     }
 
     pub fn read_meters(&self, readings: &mut Readings) {
-        let (compatible, staged) = self.fallbacks.split_at(Cause::Buffers as usize);
+        let (compatible, staged) = self.fallbacks.split_at(Cause::UnalignedWrite as usize);
         readings.count("arch.cufile_direct", self.direct as f64);
         readings.count("arch.cufile_staged", staged.iter().sum::<u64>() as f64);
         readings.count("arch.cufile_compatible", compatible.iter().sum::<u64>() as f64);
@@ -268,7 +349,13 @@ impl Cufile {
         let unaligned = "their offset or size is not aligned to 4 KiB";
         let causes = [
             (host, "Requests", self.no_direct_access.as_deref()),
-            (host, "Writes", Some(unaligned)),
+            (
+                gpu,
+                "Writes",
+                Some(
+                    "their offset or size is not aligned to 4 KiB, so the blocks at their ends were read first",
+                ),
+            ),
             (gpu, "Requests", self.unusable_buffers.as_deref()),
             (gpu, "Reads", Some(unaligned)),
             (gpu, "Requests", Some("their drive is under another GPU's switch, so they cross NVLink")),

@@ -6,7 +6,7 @@ use super::striping::ParityParams;
 use crate::base::{Op, Request, Stage};
 use crate::stack::executor::cpu::{AfterStep, Assembler, Code, Context, Label};
 
-/// Reads the old data and parity of the rows that a write covers only in part, or writes the new of all its rows.
+/// Reads what parity needs of the rows that a write covers only in part, or writes the new of all its rows.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct ParityStep {
     op: Op,
@@ -24,8 +24,8 @@ impl ParityStep {
     pub fn act(self, cpu: &mut Context) -> AfterStep {
         let Request { offset, bytes, address, .. } = *cpu.request();
         let rows = cpu.stripe().rows(offset..offset + bytes);
-        let due = rows.filter(|&(_, _, is_whole)| self.op == Op::Write || !is_whole);
-        for range in due.flat_map(|(data, parity, _)| [data, parity]) {
+        let due = rows.flat_map(|(written, read)| if self.op == Op::Write { written } else { read });
+        for range in due.filter(|range| !range.is_empty()) {
             let part = cpu.spawn(self.part, self.op, range.start, range.end - range.start);
             cpu.other(part).address = address;
         }

@@ -9,7 +9,7 @@ use gpuiosim_sim_core::{Gauge, Meter, Readings, Time};
 use super::codec::CompressionParams;
 use crate::base::{Op, Request, RequestId, Stage};
 use crate::stack::SECTOR_BYTES;
-use crate::stack::executor::cpu::{AfterStep, Assembler, Code, Context, Label, Step};
+use crate::stack::executor::cpu::{AfterStep, Assembler, Code, Context, Label, Step, Written};
 use crate::stack::plan::{Plan, StagingLayer};
 
 const POOL: Meter = Meter::slots("staging_pool", "the pinned memory that data passes through");
@@ -48,10 +48,11 @@ impl Piped {
 
     /// `io` moves a piece between the drives and pinned memory.
     pub fn code(&self, asm: &mut Assembler, op: Op, io: Code) -> Code {
-        let host = asm.host;
-        let (call, sync) =
-            self.staging.kernel_copy.map_or((host.copy_call, host.copy_sync), |call| (call, host.interrupt));
-        let (copy, sync) = (asm.work(Stage::GpuCopy, call).then(Step::Copy), asm.work(Stage::GpuCopy, sync));
+        let (call, sync) = match self.staging.kernel_copy {
+            Some(call) => (asm.work(Stage::GpuCopy, call), asm.work(Stage::GpuCopy, asm.host.interrupt)),
+            None => (asm.copy_call(), asm.work(Stage::GpuCopy, asm.host.copy_sync)),
+        };
+        let copy = call.then(Step::Copy(Written::ToMemory));
         let mut piece = if op == Op::Read && self.compression.is_some() {
             let compressed = Code::from(PipedStep::Compressed(asm.routine(io.then(copy))));
             compressed.then(PipedStep::Expand).then(PipedStep::Expanded).then(sync)

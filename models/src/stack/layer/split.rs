@@ -12,7 +12,7 @@ use super::buffered::BufferedStep;
 use crate::base::{Endpoint, Invalid, Op, Request, Stage};
 use crate::hardware::host::PAGE_BYTES;
 use crate::stack::cache::Lookup;
-use crate::stack::executor::cpu::{AfterStep, Assembler, Code, Context, Label, Step};
+use crate::stack::executor::cpu::{AfterStep, Assembler, Code, Context, Label, Step, Written};
 
 /// Programs on the CPU leave pages in runs of this many: a read-ahead window.
 const LEFT_PAGES: u64 = 32;
@@ -81,9 +81,9 @@ impl Split {
             Op::Read => asm.memcpy().into(),
             _ => Code::from(BufferedStep::Fill).then(asm.memcpy()).then(BufferedStep::Dirty),
         };
-        let resident = cached.under(op, asm.awaited(Step::Copy));
+        let resident = cached.under(op, asm.awaited(Step::Copy(Written::ToCache)));
         let step = SplitStep { resident: asm.routine(resident), peer: asm.routine(peer) };
-        asm.per_page(Stage::Cache, asm.host.page_lookup).then(step)
+        asm.per_unit(Stage::Cache, asm.host.page_lookup, asm.host.folio.0).then(step)
     }
 
     pub fn act(&mut self, step: SplitStep, cpu: &mut Context) -> AfterStep {

@@ -13,7 +13,7 @@ use crate::stack::protocol::QueueProtocol;
 pub(crate) enum CacheStart {
     /// Nothing.
     Cold,
-    /// The GPU's cache holds what an earlier run of the same workload would have left, all of it clean.
+    /// The GPU's cache and the page cache hold what an earlier run of the same workload would have left, all of it clean.
     Warm,
 }
 
@@ -134,6 +134,21 @@ pub(crate) enum Stack {
     IoUring,
     /// A polled driver in user space.
     Spdk,
+    /// A mapped file, whose pages fault in from the page cache: one request per thread.
+    Mmap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum CopyMethod {
+    /// A call for each piece, as `cudaMemcpyAsync` is.
+    Each,
+    /// A call for up to `arch.copy_batch` pieces, as `cudaMemcpyBatchAsync` is.
+    Batch,
+    /// A kernel for up to so many, whose warps gather them.
+    Kernel,
+    /// A kernel where the driver or the engine would be the limit, and else a batch.
+    Best,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -158,12 +173,17 @@ seam! {
 extensible!(Protocol, Protocols);
 
 impl Stack {
+    pub fn blocks(self) -> bool {
+        matches!(self, Self::Psync | Self::Mmap)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Psync => "psync",
             Self::Libaio => "libaio",
             Self::IoUring => "io_uring",
             Self::Spdk => "spdk",
+            Self::Mmap => "mmap",
         }
     }
 }

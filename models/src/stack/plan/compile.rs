@@ -14,6 +14,9 @@ use super::{
 };
 use crate::stack::Parity;
 
+/// SPDK's tools hold a queue's doorbell back until they next poll it, and take up to so many completions in a poll.
+const SPDK_BATCH: u32 = 128;
+
 impl From<ArchParams> for Plan {
     fn from(keys: ArchParams) -> Self {
         let (executor, transport) = (keys.executor(), keys.transport());
@@ -24,8 +27,8 @@ impl From<ArchParams> for Plan {
             route: keys.route,
             queues: Queues {
                 pairs: keys.queues,
-                depth: keys.queue_depth,
-                batch: keys.batch,
+                depth: keys.queue_depth.unwrap_or(keys.usual_depth()),
+                batch: keys.batch.unwrap_or(if keys.is_spdk() { SPDK_BATCH } else { 1 }),
                 ordering: keys.ordering,
             },
             striping: Striping {
@@ -62,6 +65,22 @@ impl JsonSchema for Plan {
 }
 
 impl ArchParams {
+    /// Whether CPU threads drive NVMe queues from user space.
+    fn is_spdk(&self) -> bool {
+        self.initiator == InitiatorKind::Cpu
+            && self.stack == Stack::Spdk
+            && self.transport != TransportKind::Rdma
+    }
+
+    /// The defaults of Linux's and SPDK's fabrics drivers, of SPDK's local one, and of Linux's local one and BaM.
+    fn usual_depth(&self) -> u32 {
+        match self.transport {
+            TransportKind::NvmeOf if self.initiator == InitiatorKind::Cpu => 128,
+            TransportKind::Local if self.is_spdk() => 256,
+            _ => 1024,
+        }
+    }
+
     fn executor(&self) -> Executor {
         let has_queues = !matches!(
             self.transport,
@@ -125,6 +144,7 @@ impl ArchParams {
                 capacity: lines,
                 line: self.line,
                 eviction: self.eviction,
+                fills_every_miss: self.fills_every_miss,
                 tier: self.tier,
             }),
             cufile: (in_kernel && self.route == DataRoute::Peer && self.split.is_none()).then_some(
@@ -137,6 +157,8 @@ impl ArchParams {
             ),
             split: self.split,
             staging: matches!(self.route, DataRoute::Pinned | DataRoute::Pageable).then_some(StagingLayer {
+                method: self.copy,
+                batch: self.copy_batch,
                 piece: self.staging,
                 pool: self.staging_pool,
                 kernel_copy: self.kernel_copy,

@@ -44,6 +44,8 @@ pub(super) struct ArchParams {
     pub line: Option<Bytes>,
     /// Which line the GPU's cache gives up.
     pub eviction: EvictionKind,
+    /// Whether the GPU's cache reads a line that it misses even if all of it is about to be written.
+    pub fills_every_miss: bool,
     /// What caches hold at the start. Without it, what long use would leave, dirty data included; but nothing under a counted run, a trace or an application.
     pub cache_start: Option<CacheStart>,
     /// Host memory behind the GPU's cache. Without it, a victim is dropped or written to the drives.
@@ -63,7 +65,7 @@ pub(super) struct ArchParams {
     /// The largest request in which a CPU loads or stores an application's data.
     #[schemars(extend("what_if" = "double"))]
     pub request_size: Bytes,
-    /// Warps that take all completions of the shared protocol, so that a thread goes on once it has submitted. With 0, each thread polls for its own.
+    /// Warps that take all completions of the shared protocol, so that a thread goes on once it has submitted. There is at most one for each queue pair. With 0, each thread polls for its own.
     pub service_warps: u32,
     /// SMs set aside for I/O. It then runs on no other, and kernels on none of these.
     pub io_sms: u32,
@@ -74,8 +76,8 @@ pub(super) struct ArchParams {
     /// Queue pairs per drive, at most what the drive offers. Without it: one for each core, SM or owning warp.
     #[schemars(extend("tune" = [1, 4, 16, 64, 256]))]
     pub queues: Option<u32>,
-    /// Entries in each queue, at most what the drive offers.
-    pub queue_depth: u32,
+    /// Entries in each queue, at most what the drive offers. A CPU's driver has fewer commands than that in flight. Without it: 128 for CPU threads over a fabric, 256 for SPDK on local drives, and else 1,024.
+    pub queue_depth: Option<u32>,
     /// How a reader makes sure that its data has landed in GPU memory.
     pub ordering: Ordering,
     /// The CPU's I/O stack. With the `peer` route, a kernel stack goes through cuFile.
@@ -85,15 +87,24 @@ pub(super) struct ArchParams {
     /// Poll for completions in a kernel stack, in place of interrupts. SPDK always polls.
     #[schemars(extend("tune" = [false, true]))]
     pub polling: bool,
-    /// Most commands that a CPU thread, or a core of `arch.relay`, submits with one system call and one doorbell per queue.
+    /// Most commands that a CPU thread, or a core of `arch.relay`, submits with one system call and one doorbell per queue. Without it: 128 for SPDK, which rings once in each poll, and else 1.
     #[schemars(extend("what_if" = "double", "tune" = [1, 8, 32]))]
-    pub batch: u32,
+    pub batch: Option<u32>,
+    /// How data crosses between pinned memory and the GPU.
+    #[schemars(extend("what_if" = { "to": "best", "why": "the best kind of copy" }))]
+    pub copy: CopyMethod,
+    /// The most pieces that one call copies.
+    #[schemars(extend("what_if" = "double"))]
+    pub copy_batch: u32,
+    /// Whether each request's buffer in host memory is newly allocated, as Python's `read()` has it, so that its pages fault.
+    #[schemars(extend("what_if" = { "to": false, "why": "buffers that are used again" }))]
+    pub new_buffers: bool,
     /// The cuFile call. Without it: `sync` where a thread has one request in flight, and `batch` where it has more.
     pub cufile_call: Option<CufileCall>,
     /// The application's GPU buffers, as cuFile sees them.
     #[schemars(extend("what_if" = { "to": "registered", "why": "registered buffers" }))]
     pub buffers: Buffers,
-    /// Whether cuFile stages data in a GPU beside the drive and sends it on over NVLink, where the reader's own is farther away.
+    /// Whether cuFile stages data in a GPU beside the drive, or beside the NIC of a parallel file system, and sends it on over NVLink, where the reader's own is farther away.
     pub dynamic_routing: bool,
     /// 1 MiB buffers in each GPU's pool for staged cuFile requests.
     pub bounce_buffers: u32,

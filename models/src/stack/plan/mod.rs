@@ -27,7 +27,7 @@ use crate::base::cache::EvictionKind;
 use crate::base::extension::Named;
 use choices::LayerSeam;
 pub(crate) use choices::{
-    Buffers, CacheStart, CufileCall, DataRoute, Evidence, Ordering, Placement, Protocols, Stack,
+    Buffers, CacheStart, CopyMethod, CufileCall, DataRoute, Evidence, Ordering, Placement, Protocols, Stack,
 };
 pub use choices::{register_layer, register_queue_protocol};
 use keys::ArchParams;
@@ -120,6 +120,7 @@ pub(crate) struct GpuCacheLayer {
     pub capacity: Option<Bytes>,
     pub line: Option<Bytes>,
     pub eviction: EvictionKind,
+    pub fills_every_miss: bool,
     pub tier: Option<TierParams>,
 }
 
@@ -134,6 +135,9 @@ pub(crate) struct CufileLayer {
 /// Copies between host memory and the GPU.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct StagingLayer {
+    pub method: CopyMethod,
+    /// The most pieces in one call.
+    pub batch: u32,
     pub piece: Bytes,
     pub pool: Option<Bytes>,
     /// What it costs the kernel to start a copy, if that does so itself.

@@ -7,7 +7,7 @@ use super::{
     Transport, WarpQueues,
 };
 use crate::base::extension::Extensions;
-use crate::hardware::host::HostParams;
+use crate::hardware::host::{HostParams, PAGE_BYTES};
 use crate::stack::cache::tier::TierParams;
 use crate::stack::layer::codec::Codec;
 use crate::stack::layer::cufile::CUFILE_ALIGNMENT;
@@ -47,6 +47,44 @@ impl Plan {
 
     pub fn uses_kernel(&self) -> bool {
         self.cpu_threads().is_some_and(|threads| threads.stack != Stack::Spdk)
+    }
+
+    pub fn maps_files(&self) -> bool {
+        self.cpu_threads().is_some_and(|threads| threads.stack == Stack::Mmap)
+    }
+
+    pub fn has_new_buffers(&self) -> bool {
+        self.keys.new_buffers
+            && self.is_on_cpu()
+            && matches!(self.route, DataRoute::Host | DataRoute::Pageable)
+    }
+
+    /// Whether its commands' buffers lie in 4 KiB pages anywhere in memory.
+    pub fn has_scattered_buffers(&self) -> bool {
+        self.uses_kernel()
+            && self.route != DataRoute::Peer
+            && (self.has_page_cache() || self.route == DataRoute::Pageable)
+    }
+
+    /// Linux's limits on a command: 1,280 KiB, and 127 segments.
+    pub fn largest_command(&self) -> u64 {
+        match self.uses_kernel() && !self.has_servers() {
+            true if self.has_scattered_buffers() => 127 * PAGE_BYTES,
+            true => 1280 << 10,
+            false => u64::MAX,
+        }
+    }
+
+    /// The commands that its driver keeps in flight in a queue of this depth, if it holds a tag for each until it completes.
+    pub fn tags(&self, depth: u32) -> Option<u32> {
+        match self.cpu_threads() {
+            // SPDK keeps back the completions that it takes in one poll (`nvme_pcie_common.c`).
+            Some(threads) if threads.stack == Stack::Spdk && !self.uses_network() => {
+                Some(depth - (depth / 4).clamp(1, 128))
+            }
+            Some(_) => Some(depth - 1),
+            None => (self.service_warps() > 0).then_some(depth - 1),
+        }
     }
 
     pub fn takes_interrupts(&self) -> bool {

@@ -13,8 +13,9 @@ impl ArchParams {
         let counts = [
             ("threads", self.threads, 1, 65_536),
             ("queues", self.queues.unwrap_or(1), 1, 65_535),
-            ("queue_depth", self.queue_depth, 2, 65_536),
-            ("batch", self.batch, 1, 65_536),
+            ("queue_depth", self.queue_depth.unwrap_or(2), 2, 65_536),
+            ("batch", self.batch.unwrap_or(1), 1, 65_536),
+            ("copy_batch", self.copy_batch, 1, 65_536),
             ("lanes", self.lanes.unwrap_or(1), 1, 128),
             ("registers", self.registers, 1, 512),
             ("prefetch", self.prefetch, 0, 1024),

@@ -22,6 +22,14 @@ impl Plan {
             self.check_parity()?;
         }
         self.check_drives()?;
+        first_conflict(&[(
+            self.maps_files()
+                && (!self.has_page_cache() || self.route == DataRoute::Peer || !self.has_drives()),
+            Contradiction,
+            "stack",
+            "is `mmap`, which needs a file in the page cache and a route through the host",
+            "use `cpu-mediated`, or set `arch.cache` and `arch.route`",
+        )])?;
         if let Some(flash) = self.flash() {
             self.check_flash().and_then(|()| flash.check())?;
         }

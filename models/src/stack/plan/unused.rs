@@ -1,6 +1,8 @@
 //! The keys of `[arch]` that a plan has no use for.
 
-use super::choices::{DataRoute, FileSystem, InitiatorKind, Ordering, Protocol, Stack, TransportKind};
+use super::choices::{
+    CopyMethod, DataRoute, FileSystem, InitiatorKind, Ordering, Protocol, Stack, TransportKind,
+};
 use super::{FileMapping, Plan, Transport};
 use crate::base::Unused;
 use crate::stack::transport::proxy::ServerKind;
@@ -40,6 +42,18 @@ impl Plan {
                 &["staging"],
                 "nothing is staged in host memory",
             ),
+            (
+                keys.route != DataRoute::Pinned || self.is_piped() || !self.is_on_cpu(),
+                &["copy", "copy_batch"],
+                "no CPU thread copies whole requests from pinned memory",
+            ),
+            (keys.copy == CopyMethod::Each, &["copy_batch"], "each piece has a call of its own"),
+            (
+                !self.is_on_cpu() || !matches!(keys.route, DataRoute::Host | DataRoute::Pageable),
+                &["new_buffers"],
+                "no CPU thread has a pageable buffer",
+            ),
+            (!on_gpu, &["fills_every_miss"], "GPU threads have no cache"),
             (on_gpu, &["stack", "polling"], "GPU threads issue the I/O"),
             (
                 on_gpu && self.server() != Some(ServerKind::Host) && !has_helpers,

@@ -272,6 +272,7 @@ impl Phases {
                     params,
                     Region { blocks, ..region },
                     Region { blocks, ..region }.part(rank, ranks),
+                    1,
                 ),
                 scatter: matches!(accesses.distribution, Some(Distribution::Zipf | Distribution::HotCold))
                     .then(|| Shuffle::new(blocks, 1)),

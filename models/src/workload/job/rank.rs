@@ -263,7 +263,7 @@ impl Rank {
                 self.pause(false, world);
                 world.gpus[self.spec.gpu]
                     .copies
-                    .submit(CopyOp { path, address: 0, bytes, stream: None, done }, &mut world.io.agenda);
+                    .submit(CopyOp::new(path, 0, bytes, done), &mut world.io.agenda);
             }
             Next::Barrier => return Some(Waiting::Barrier),
             Next::Done => return Some(Waiting::Done),

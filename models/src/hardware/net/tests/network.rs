@@ -27,7 +27,7 @@ fn flow(from: usize, to: usize) -> TestFlow {
 /// When each flow's bytes have arrived, among four nodes with a NIC each.
 fn times(settings: &str, flows: &[TestFlow], bytes: u64) -> Vec<u64> {
     let ((net, nic), mut fabric) = (params(settings), Fabric::new(false));
-    let network = Network::new(&net, &[0, 1, 2, 3].map(|node| ("nic", node, &nic)), &mut fabric);
+    let network = Network::new(&net, false, &[0, 1, 2, 3].map(|node| ("nic", node, &nic)), &mut fabric);
     let route = |&TestFlow { from, to, spine, onward }| {
         let onward = onward.map(|rate| pcie(rate, &mut fabric));
         fabric.add_route(&network.route_spec(from, to, spine, onward))

@@ -72,7 +72,7 @@ impl NicRig {
         let mut nics = [nic.clone(), nic];
         change(&mut nics);
         let mut fabric = Fabric::new(false);
-        let network = Network::new(&net, &[("near", 0, &nics[0]), ("far", 1, &nics[1])], &mut fabric);
+        let network = Network::new(&net, false, &[("near", 0, &nics[0]), ("far", 1, &nics[1])], &mut fabric);
         let routes = [INITIATOR, TARGET].map(|to| fabric.add_route(&network.route_spec(1 - to, to, 0, None)));
         let specs = [INITIATOR, TARGET].map(|end| {
             // So fast that only its latency counts.
@@ -86,6 +86,8 @@ impl NicRig {
                 reader: fabric.add_read_engine("nic".into(), crate::hardware::fabric::READ_TAGS, 256, 512),
             };
             QueueSpec {
+                tags: None,
+                has_sgls: false,
                 device: ServedBy::Nic(end as u16),
                 depth: 64,
                 priority: Priority::Medium,

@@ -55,6 +55,7 @@ pub(super) struct Device {
     codeword: u64,
     power_loss_protection: bool,
     fold_after: Duration,
+    write_latency: Duration,
     pub firmware: Firmware,
     /// `None` for media that are written in place.
     ftl: Option<Ftl>,
@@ -86,6 +87,7 @@ impl Device {
             geometry,
             codeword: params.nand.codeword.0,
             power_loss_protection: params.power_loss_protection,
+            write_latency: params.write_latency,
             fold_after: params.ftl.fold_after,
             firmware: Firmware::new(&params.firmware),
             ftl: mapped.then(|| Ftl::new(params, geometry, writes)),

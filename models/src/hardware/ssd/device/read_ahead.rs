@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::hardware::ssd::geometry::Geometry;
 
-/// How many of the latest reads are remembered. A read follows on if it starts where one of them ended.
+/// How many runs of reads are remembered. A read follows on if it starts where one of them ended.
 const STREAMS: usize = 16;
 /// The commands of one large request follow each other too, and what is read ahead of its end is wasted. So a run
 /// counts as a stream only once it has `LEAST_COMMANDS`, or is longer than `LEAST_WINDOWS`. Both are assumed.
@@ -75,22 +75,21 @@ impl ReadAhead {
     /// Records a read, and gives the rows to read ahead if it is part of a stream.
     #[inline]
     pub fn follow(&mut self, read: Range<u64>) -> Option<Range<u64>> {
-        let before = self
-            .ends
-            .iter()
-            .position(|&end| end == read.start)
-            .map_or(SequentialRun::default(), |position| self.runs[position]);
+        let known = self.ends.iter().position(|&end| end == read.start);
+        let before = known.map_or(SequentialRun::default(), |position| self.runs[position]);
         let (commands, bytes) = (before.commands + 1, before.bytes + read.end - read.start);
-        (self.ends[self.next_end], self.runs[self.next_end]) = (read.end, SequentialRun { commands, bytes });
+        let place = known.unwrap_or(self.next_end);
+        (self.ends[place], self.runs[place]) = (read.end, SequentialRun { commands, bytes });
         let follows = commands >= LEAST_COMMANDS || commands > 1 && bytes > LEAST_WINDOWS * self.window;
-        self.next_end = (self.next_end + 1) % STREAMS;
+        self.next_end = (self.next_end + usize::from(known.is_none())) % STREAMS;
         follows.then(|| read.end / self.row_bytes..(read.end + self.window).div_ceil(self.row_bytes))
     }
 
     pub fn insert(&mut self, row: u64, nand_reads: u32) {
         self.rows.insert(row, Row { reads_left: nand_reads, waiters: Vec::new() });
         self.order.push_back(row);
-        let capacity = STREAMS * (self.window.div_ceil(self.row_bytes) as usize + 1);
+        // The streams are at different places in their rows, so the oldest row may be one that is yet to be read.
+        let capacity = 2 * STREAMS * (self.window.div_ceil(self.row_bytes) as usize + 1);
         while self.order.len() > capacity && self.rows[&self.order[0]].reads_left == 0 {
             self.rows.remove(&self.order[0]);
             self.order.pop_front();

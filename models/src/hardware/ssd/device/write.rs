@@ -37,7 +37,7 @@ impl Device {
     }
 
     pub fn fetched(&mut self, command: u32, bytes: u32, to: &mut impl HostInterface) {
-        let buffered = self.firmware.book(to.now(), 0, bytes.into()).ready;
+        let buffered = self.firmware.book(to.now(), 0, bytes.into()).ready + self.write_latency;
         to.stage(command, Stage::Transfer, to.now());
         to.stage(command, Stage::Buffer, buffered);
         to.schedule(buffered, DriveEvent::Device(DeviceEvent::Buffered { command }));

@@ -105,7 +105,8 @@ fn a_flush_waits_for_the_program_unless_the_buffer_is_protected() {
 #[test]
 fn a_read_suspends_a_program_at_the_end_of_a_pulse() {
     let mut rig = drive(
-        "channels=1 dies_per_channel=1 capacity='1GiB' power_loss_protection=false nand.program_spread=0.0",
+        "channels=1 dies_per_channel=1 capacity='1GiB' power_loss_protection=false nand.program_spread=0.0 \
+         nand.suspend_time='40us' nand.suspend_interval='200us'",
     );
     let unloaded = rig.latency_us(Op::Read, 192 * KIB, 4 * KIB);
     rig.stages(Op::Write, 0, 192 * KIB);

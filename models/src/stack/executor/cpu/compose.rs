@@ -1,18 +1,20 @@
 //! Stacks a plan's layers into the code of its CPU threads, from the commands upwards.
 
-use gpuiosim_sim_core::{Clock, Cycles, Duration, Readings, Time};
+use gpuiosim_sim_core::{Cycles, Duration, Readings, Time};
 
-use super::{AfterStep, Assembler, Code, Context, CpuWiring, Label, Routines, Step};
+use super::{AfterStep, Assembler, Code, Context, CpuWiring, Label, Routines, Step, Written};
 use crate::base::{Leg, Note, Op, Request, Stage};
 use crate::hardware::host::HostParams;
 use crate::stack::layer::buffered::{Buffered, BufferedStep};
 use crate::stack::layer::client::{OpenFiles, OpenStep, SocketStep};
+use crate::stack::layer::copier::{Copier, CopierStep};
 use crate::stack::layer::cufile::{Cufile, CufileRoutes, CufileStep};
 use crate::stack::layer::host_parity::ParityStep;
 use crate::stack::layer::local_cache::{LocalCache, LocalCacheStep};
+use crate::stack::layer::pageable::StagingStep;
 use crate::stack::layer::piped::{Piped, PipedStep};
 use crate::stack::layer::split::{Split, SplitStep};
-use crate::stack::layer::{client, host_parity};
+use crate::stack::layer::{client, host_parity, pageable};
 use crate::stack::plan::{DataRoute, FileMapping, Plan, Stack};
 use crate::stack::{Parity, Stripe};
 
@@ -34,18 +36,21 @@ macro_rules! layer_steps {
 
 layer_steps! {
     Buffered(BufferedStep),
+    Copier(CopierStep),
     Cufile(CufileStep),
     LocalCache(LocalCacheStep),
     Open(OpenStep),
     Parity(ParityStep),
     Piped(PipedStep),
     Socket(SocketStep),
-    Split(SplitStep)
+    Split(SplitStep),
+    Staging(StagingStep)
 }
 
 /// The state of each layer that the plan has, and where each kind of request starts.
 pub(super) struct CpuLayers {
     buffered: Option<Buffered>,
+    copier: Option<Copier>,
     cufile: Option<(Cufile, CufileRoutes)>,
     files: Option<OpenFiles>,
     local_cache: Option<LocalCache>,
@@ -83,6 +88,8 @@ impl CpuLayers {
         }
         match step {
             LayerStep::Buffered(step) => present(&mut self.buffered).act(step, cpu),
+            LayerStep::Copier(step) => present(&mut self.copier).act(step, cpu),
+            LayerStep::Staging(step) => step.act(cpu),
             LayerStep::Cufile(step) => present(&mut self.cufile).0.act(step, cpu),
             LayerStep::LocalCache(step) => present(&mut self.local_cache).act(step, cpu),
             LayerStep::Open(step) => present(&mut self.files).act(step, cpu),
@@ -93,7 +100,14 @@ impl CpuLayers {
         }
     }
 
+    /// The cores of the threads that cuFile has of its own.
+    pub fn pool_cores(&self) -> &[u32] {
+        self.cufile.as_ref().map_or(&[], |(cufile, _)| cufile.pool_cores())
+    }
+
     pub fn read_meters(&self, now: Time, readings: &mut Readings) {
+        self.buffered.iter().for_each(|buffered| buffered.read_meters(now, readings));
+        self.copier.iter().for_each(|copier| copier.read_meters(readings));
         self.split.iter().for_each(|split| split.read_meters(readings));
         self.piped.iter().for_each(|piped| piped.read_meters(now, readings));
         self.cufile.iter().for_each(|(cufile, _)| cufile.read_meters(readings));
@@ -105,12 +119,19 @@ impl CpuLayers {
 }
 
 pub(super) fn compose(plan: &Plan, host: &HostParams, wiring: &mut CpuWiring) -> (Code, CpuLayers) {
-    let mut assembler = Assembler { host, code: Code::default() };
+    let mut assembler =
+        Assembler { host, driver_lock: wiring.gpu.map(|gpu| gpu.driver_lock), code: Code::default() };
     let asm = &mut assembler;
     let stack = plan.cpu_threads().expect("CPU threads run it").stack;
     let [submit, complete] = stack_costs(stack, asm);
     let stacked = |code: Code| submit.clone().then(code).then(complete.clone());
-    let request = |code: Code| if plan.ends_in_own_memory() { code } else { stacked(code) };
+    let allocate = if plan.has_new_buffers() {
+        asm.per_page(Stage::Memcpy, host.page_allocate)
+    } else {
+        Code::default()
+    };
+    let request =
+        |code: Code| allocate.clone().then(if plan.ends_in_own_memory() { code } else { stacked(code) });
 
     let open = client::open(plan, asm);
     let commands = |asm: &Assembler, per_page: Cycles| commands(plan, asm, open.clone(), per_page);
@@ -123,19 +144,22 @@ pub(super) fn compose(plan: &Plan, host: &HostParams, wiring: &mut CpuWiring) ->
     let parity = plan.layers.parity.filter(|parity| parity.by == Parity::Host);
     let device_write =
         parity.map_or(device.clone(), |parity| host_parity::write(asm, parity, stacked(device.clone())));
-    let flusher = wiring.threads.len() as u32;
     let buffered =
-        wiring.page_cache.map(|(cache, _)| Buffered::new(asm, plan, cache, flusher, &device, &device_write));
+        wiring.page_cache.map(|(cache, _)| Buffered::new(asm, plan, cache, wiring, &device, &device_write));
     // Between the drives and the caller's buffer in host memory.
-    let storage = |asm: &Assembler, op: Op| match op {
-        _ if buffered.is_some() => Buffered::access(asm, op),
-        Op::Write => device_write.clone(),
-        _ => device.clone(),
+    let storage = |asm: &Assembler, op: Op| match (&buffered, op) {
+        (Some(buffered), _) => buffered.access(asm, plan, op),
+        (None, Op::Write) => device_write.clone(),
+        (None, _) => device.clone(),
     };
-    let copy = |asm: &mut Assembler, op: Op| {
-        let staging = plan.layers.staging.filter(|_| plan.route == DataRoute::Pageable);
-        let copy = staging.map_or(Step::Copy.into(), |staging| pageable_copy(asm, op, staging.piece.0));
-        asm.awaited(copy)
+    let written = if buffered.is_some() || plan.uses_tcp() { Written::ToCache } else { Written::ToMemory };
+    let copier = wiring.gpu.and_then(|gpu| Copier::new(asm, plan, gpu, written));
+    let staging = plan.layers.staging.zip(wiring.gpu.and_then(|gpu| gpu.staging));
+    let copy = |asm: &mut Assembler, op: Op| match staging {
+        Some((staging, pool)) => pageable::copy(asm, op, staging, pool),
+        None if copier.is_some() => CopierStep::Join.into(),
+        None if wiring.gpu.is_some() => asm.awaited(Step::Copy(written)),
+        None => Code::default(),
     };
 
     let piped = Piped::new(plan);
@@ -155,8 +179,9 @@ pub(super) fn compose(plan: &Plan, host: &HostParams, wiring: &mut CpuWiring) ->
             (DataRoute::Pinned | DataRoute::Pageable, _) => storage(asm, op).under(op, copy(asm, op)),
         })
     });
-    let cufile = wiring.cufile.take().map(|cufile| {
-        let routes = cufile.routes(asm, &direct, storage, stacked);
+    let first_own = wiring.threads.len() as u32 + u32::from(buffered.is_some());
+    let cufile = wiring.cufile.take().map(|mut cufile| {
+        let routes = cufile.routes(asm, first_own, &direct, storage, stacked);
         (cufile, routes)
     });
     let sync = buffered.as_ref().map(|_| Buffered::sync()).unwrap_or_default();
@@ -169,6 +194,7 @@ pub(super) fn compose(plan: &Plan, host: &HostParams, wiring: &mut CpuWiring) ->
         files: wiring.remote.files.take(),
         local_cache: wiring.remote.cache.take(),
         buffered,
+        copier,
         cufile,
         piped,
         split,
@@ -181,6 +207,7 @@ fn stack_costs(stack: Stack, asm: &Assembler) -> [Code; 2] {
     let host = asm.host;
     let (submit, complete) = match stack {
         Stack::Psync => (host.psync.submit, host.psync.complete),
+        Stack::Mmap => (Cycles(0), Cycles(0)),
         // libaio needs a second call, to collect completions.
         Stack::Libaio => (host.libaio.submit, Cycles(host.libaio.complete.0 + host.syscall.0)),
         Stack::IoUring => (host.io_uring.submit, host.io_uring.complete),
@@ -210,15 +237,4 @@ fn commands(plan: &Plan, asm: &Assembler, open: Code, per_page: Cycles) -> Code 
     };
     let build = Code::from(Step::Build { fixed: client::build_time(plan, asm, driver), per_page });
     mapping.then(open).then(build.repeated_by(Step::Issue)).then(client::receive(plan, asm))
-}
-
-/// Through the driver's staging. The CPU copies one piece while the engine moves another.
-fn pageable_copy(asm: &mut Assembler, op: Op, size: u64) -> Code {
-    let piece = match op {
-        Op::Read => Code::from(asm.memcpy()).then(Step::Copy),
-        _ => Code::from(Step::Copy)
-            .then(asm.work(Stage::GpuCopy, asm.host.copy_sync))
-            .then(Step::Memcpy(Clock::per_byte(asm.host.unstage_bandwidth))),
-    };
-    asm.overlapped(size, piece)
 }

@@ -2,11 +2,11 @@
 
 use gpuiosim_sim_core::{Clock, Duration, Time};
 
-use super::program::{AfterStep, Label};
+use super::program::{AfterStep, Label, Written};
 use super::{CpuEvent, Program, Threads};
 use crate::base::{Op, QueueId, Request, RequestId, Stage};
 use crate::hardware::gpu::{CopyOp, CopyPath, GpuModel};
-use crate::hardware::host::BufferPool;
+use crate::hardware::host::{BufferPool, LockId};
 use crate::stack::cache::{DriveCache, PageCache};
 use crate::stack::{Event, InitiatorEvent, Piece, Stripe, Volume, World};
 
@@ -20,10 +20,38 @@ pub(crate) struct Mover {
     pub from_gpu: (usize, CopyPath),
 }
 
+/// How a stream's threads reach their GPU from host memory.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct GpuAccess {
+    pub engines: Mover,
+    /// The paths of a kernel's loads and stores, and the call that launches one.
+    pub warps: Mover,
+    pub launch: Duration,
+    pub driver_lock: LockId,
+    /// The pinned memory through which the driver copies pageable memory, in `World::buffer_pools`.
+    pub staging: Option<usize>,
+    /// What translating its first address takes a copy, in the mean.
+    pub translation: Duration,
+    pub walkers: u32,
+    /// A request's share of its core's caches.
+    pub private_cache: u64,
+    /// The time for a byte that is dirty in a core's caches.
+    pub snoop: Clock,
+}
+
+impl GpuAccess {
+    /// The time for which a copy of so many pieces holds its engine besides the usual.
+    pub fn delay(&self, op: Op, pieces: u64, bytes: u64, written: Written) -> Duration {
+        let is_dirty = op == Op::Read && written == Written::ToCache;
+        self.translation * pieces.div_ceil(self.walkers.into())
+            + self.snoop.ticks(if is_dirty { bytes.min(self.private_cache * pieces) } else { 0 })
+    }
+}
+
 /// A request in the middle of a step. Unless the step says otherwise, the request goes on with the one after.
 pub(crate) struct Context<'a> {
     pub id: RequestId,
-    pub(super) thread: u32,
+    pub thread: u32,
     pub(super) program: &'a mut Program,
     pub(super) threads: &'a mut Threads,
     pub(super) world: &'a mut World,
@@ -60,7 +88,7 @@ impl Context<'_> {
 
     /// The application's GPU.
     pub fn gpu(&mut self) -> &mut GpuModel {
-        let (gpu, _) = self.host_mover().to_gpu;
+        let (gpu, _) = self.program.gpu.expect("a layer that uses the GPU has one").engines.to_gpu;
         &mut self.world.gpus[gpu]
     }
 
@@ -90,31 +118,63 @@ impl Context<'_> {
         self.request().charge(stage, end);
     }
 
-    /// CPU time under a lock that all the host's threads take.
-    pub fn spend_locked(&mut self, stage: Stage, work: Duration) {
-        let end = self.threads.spend_locked(self.thread, work, self.world);
+    /// CPU time under a lock.
+    pub fn spend_locked(&mut self, stage: Stage, lock: LockId, work: Duration) {
+        let end = self.threads.spend_locked(self.thread, lock, work, self.world);
         self.request().charge(stage, end);
     }
 
     pub fn memcpy(&mut self, rate: Clock) {
+        // What goes to buffers that fit the core's own caches is not written to DRAM. Other lines are read before they are written.
+        let buffers = self.request().bytes * u64::from(self.threads.capacity(self.thread));
+        let passes = if buffers <= self.program.private_cache { 1 } else { 3 };
         let (now, request) = (self.now(), self.request());
         let bytes = (request.bytes - request.progress).min(MEMCPY_TURN);
         request.progress = (request.progress + bytes) % request.bytes;
         if request.progress > 0 {
             self.repeat();
         }
-        let dram = self.world.io.fabric.memory(self.program.dram).access(now, 2 * bytes, false);
-        self.spend(Stage::Memcpy, rate.ticks(bytes).max(dram));
+        let dram = self.world.io.fabric.memory(self.program.dram).access(now, passes * bytes, false);
+        let time = self.threads.copy_time(
+            rate.ticks(bytes),
+            self.program.dram_rate.ticks(passes * bytes),
+            self.world,
+        );
+        self.spend(Stage::Memcpy, time.max(dram));
     }
 
-    /// Waits for a copy engine. Copies with the same `stream` run in order.
-    pub fn copy(&mut self, mover: Mover, stream: Option<RequestId>) -> AfterStep {
-        let Request { op, address, bytes, .. } = *self.request();
+    /// A copy that the request will wait for, and the GPU that is to make it.
+    pub fn copy_of(&mut self, mover: Mover, op: Op, address: u64, bytes: u64) -> (usize, CopyOp) {
         let (gpu, path) = if op == Op::Read { mover.to_gpu } else { mover.from_gpu };
-        let (ready, agenda) = (self.ready(self.id), &mut self.world.io.agenda);
-        self.world.gpus[gpu]
-            .copies
-            .submit(CopyOp { path, address, bytes, stream, done: agenda.hold(ready) }, agenda);
+        let ready = self.ready(self.id);
+        (gpu, CopyOp::new(path, address, bytes, self.world.io.agenda.hold(ready)))
+    }
+
+    pub fn start_copy(&mut self, gpu: usize, copy: CopyOp) -> AfterStep {
+        self.world.gpus[gpu].copies.submit(copy, &mut self.world.io.agenda);
+        AfterStep::Leave
+    }
+
+    pub(super) fn sync(&mut self, work: Duration) {
+        if self.threads.capacity(self.thread) == 1 {
+            let called = self.request().charged;
+            self.threads.spin_since(self.thread, called, self.world);
+        }
+        self.spend(Stage::GpuCopy, work);
+    }
+
+    /// Makes a part that the request will wait for, and that no thread has yet.
+    pub fn part(&mut self, routine: Label, op: Op, offset: u64, bytes: u64) -> RequestId {
+        let part = self.world.io.requests.spawn(self.id, op, offset, bytes);
+        self.other(part).step = routine.0;
+        part
+    }
+
+    /// Ends a part whose whole is another thread's.
+    pub fn end_elsewhere(&mut self) -> AfterStep {
+        if let Some(whole) = self.world.io.requests.join(self.id) {
+            self.wake(whole);
+        }
         AfterStep::Leave
     }
 
@@ -196,10 +256,6 @@ impl Context<'_> {
     pub fn issue(&mut self, mut drives: Volume, piece: Piece) {
         let command = drives.command(self.id, piece, self.thread, &mut self.world.io.requests);
         self.submit(command);
-    }
-
-    pub(super) fn host_mover(&self) -> Mover {
-        self.program.host_mover.expect("a route through the host has a way to the GPU")
     }
 
     /// Ends a part, or a detached request.

@@ -10,13 +10,13 @@ use std::ops::ControlFlow;
 
 use gpuiosim_sim_core::{Clock, Duration, Readings, Time};
 
-pub(crate) use context::{Context, Mover};
-pub(crate) use program::{AfterStep, Assembler, Code, Label, Routines, Step};
+pub(crate) use context::{Context, GpuAccess, Mover};
+pub(crate) use program::{AfterStep, Assembler, Code, Label, Routines, Step, Written};
 pub(crate) use threads::{CpuEvent, Process, Software, Threads, ThreadsSpec};
 
 use crate::base::{Endpoint, Note, QueueId, RequestId, Role, Stage};
 use crate::hardware::fabric::MemoryId;
-use crate::hardware::host::HostParams;
+use crate::hardware::host::{HostParams, LockId};
 use crate::stack::layer::client::Remote;
 use crate::stack::layer::cufile::Cufile;
 use crate::stack::plan::Plan;
@@ -37,8 +37,11 @@ pub(crate) struct CpuWiring {
     pub threads: Vec<(u32, u32)>,
     /// The page cache, and the core of the thread that writes it back.
     pub page_cache: Option<(usize, u32)>,
-    /// How data gets from host memory to the GPU and back.
-    pub host_mover: Option<Mover>,
+    /// The files among which its threads are dealt.
+    pub files: u32,
+    /// What stands for those, if threads share them.
+    pub shared_files: Option<LockId>,
+    pub gpu: Option<GpuAccess>,
     pub cufile: Option<Cufile>,
     pub remote: Remote,
     pub packet_fidelity: bool,
@@ -74,7 +77,10 @@ struct Program {
     dram: MemoryId,
     code: Code,
     syscall: Duration,
-    host_mover: Option<Mover>,
+    gpu: Option<GpuAccess>,
+    private_cache: u64,
+    /// The time that DRAM takes over a byte.
+    dram_rate: Clock,
     /// Where files or objects lie, if servers hold them.
     layout: Option<Layout>,
     /// Under a load balancer, the drive whose node took the last request.
@@ -84,30 +90,39 @@ struct Program {
 impl CpuInitiator {
     pub fn new(arch: &Plan, host: &HostParams, mut wiring: CpuWiring) -> Self {
         let (code, layers) = compose::compose(arch, host, &mut wiring);
-        let CpuWiring {
-            index,
-            volume,
-            dram,
-            host_mover,
-            supply,
-            remote: Remote { layout, balancer, .. },
-            ..
-        } = wiring;
+        let CpuWiring { index, volume, dram, gpu, supply, remote: Remote { layout, balancer, .. }, .. } =
+            wiring;
         let flusher = wiring.page_cache.map(|(_, core)| (core, 0));
+        let pool = layers.pool_cores().iter().map(|&core| (core, 0));
         let spec = ThreadsSpec {
             process: Process::Initiator(index),
             host: wiring.host,
-            threads: wiring.threads.into_iter().chain(flusher).collect(),
+            threads: wiring.threads.into_iter().chain(flusher).chain(pool).collect(),
             batch: arch.queues.batch,
             are_reactors: supply != Supply::Source,
             polls: !arch.takes_interrupts(),
             polls_are_events: wiring.packet_fidelity,
         };
-        let syscall =
-            if arch.uses_kernel() { Clock::new(host.clock).time(host.syscall) } else { Duration::ZERO };
+        let syscall = if arch.uses_kernel() && !arch.maps_files() {
+            Clock::new(host.clock).time(host.syscall)
+        } else {
+            Duration::ZERO
+        };
         let mailbox = LayerPort::default();
-        let program =
-            Program { index, supply, mailbox, volume, dram, code, syscall, host_mover, layout, balancer };
+        let program = Program {
+            index,
+            supply,
+            mailbox,
+            volume,
+            dram,
+            code,
+            syscall,
+            gpu,
+            private_cache: host.private_cache.0,
+            dram_rate: Clock::per_byte(host.dram_bandwidth),
+            layout,
+            balancer,
+        };
         Self { threads: Threads::new(spec, host), software: IoStack { program, layers } }
     }
 

@@ -4,7 +4,7 @@ use gpuiosim_sim_core::{Clock, Cycles, Duration};
 
 use super::compose::LayerStep;
 use crate::base::{Op, Stage};
-use crate::hardware::host::HostParams;
+use crate::hardware::host::{HostParams, LockId, PAGE_BYTES};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Step {
@@ -23,8 +23,16 @@ pub(crate) enum Step {
     Issue,
     /// A copy by the CPU, at this time for a byte.
     Memcpy(Clock),
+    /// CPU time under a lock.
+    Locked {
+        stage: Stage,
+        lock: LockId,
+        work: Duration,
+    },
     /// Has a copy engine move the data between host memory and the application's GPU.
-    Copy,
+    Copy(Written),
+    /// CPU time to learn that a copy has ended. A thread that blocks has spun until then.
+    Sync(Duration),
     /// Cuts a request over `size` into pieces that all start at once, and jumps when they have ended.
     Overlap {
         size: u64,
@@ -32,6 +40,15 @@ pub(crate) enum Step {
     },
     Layer(LayerStep),
     End,
+}
+
+/// Who last wrote the data that a copy takes to the GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Written {
+    /// A device, or the CPU past its caches.
+    ToMemory,
+    /// The thread itself, so that the last of it is dirty in its core's caches.
+    ToCache,
 }
 
 /// What becomes of a request after a step.
@@ -94,6 +111,8 @@ impl<S: Into<Step>> From<S> for Code {
 /// Collects routines, and turns the host's cycles into time.
 pub(crate) struct Assembler<'a> {
     pub host: &'a HostParams,
+    /// That of the GPU's driver, if its threads call that.
+    pub(super) driver_lock: Option<LockId>,
     pub(super) code: Code,
 }
 
@@ -110,15 +129,34 @@ impl Assembler<'_> {
         Step::Work { stage, fixed: Duration::ZERO, per_page: self.time(cycles) }.into()
     }
 
+    /// CPU time for each unit of a request, and at least for one.
+    pub fn per_unit(&self, stage: Stage, cycles: Cycles, unit: u64) -> Code {
+        let per_page = self.time(cycles) * PAGE_BYTES / unit;
+        Step::Work { stage, fixed: self.time(cycles) - per_page, per_page }.into()
+    }
+
     pub fn memcpy(&self) -> Step {
         Step::Memcpy(Clock::per_byte(self.host.memcpy_bandwidth))
     }
 
+    /// The driver's call that starts a copy.
+    pub fn copy_call(&self) -> Code {
+        let (stage, lock) = (Stage::GpuCopy, self.driver_lock.expect("a route with copies has a GPU"));
+        let locked = Cycles((self.host.copy_call.0 as f64 * self.host.copy_locked) as u64);
+        self.work(stage, Cycles(self.host.copy_call.0 - locked.0)).then(Step::Locked {
+            stage,
+            lock,
+            work: self.time(locked),
+        })
+    }
+
+    pub fn copy_sync(&self) -> Step {
+        Step::Sync(self.time(self.host.copy_sync))
+    }
+
     /// The call that starts `copy`, and the wait for it.
     pub fn awaited(&self, copy: impl Into<Code>) -> Code {
-        let [call, sync] =
-            [self.host.copy_call, self.host.copy_sync].map(|cycles| self.work(Stage::GpuCopy, cycles));
-        call.then(copy).then(sync)
+        self.copy_call().then(copy).then(self.copy_sync())
     }
 
     /// Adds a routine that ends its request.

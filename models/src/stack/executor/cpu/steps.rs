@@ -111,7 +111,15 @@ impl Context<'_> {
         let Request { op, offset, bytes, parent, .. } = *self.request();
         match step {
             Step::Memcpy(rate) => self.memcpy(rate),
-            Step::Copy => return self.copy(self.host_mover(), parent),
+            Step::Locked { stage, lock, work } => self.spend_locked(stage, lock, work),
+            Step::Copy(written) => {
+                let (gpu, address) =
+                    (self.program.gpu.expect("a route through the host has a GPU"), self.request().address);
+                let (place, mut copy) = self.copy_of(gpu.engines, op, address, bytes);
+                (copy.stream, copy.delay) = (parent, gpu.delay(op, 1, bytes, written));
+                return self.start_copy(place, copy);
+            }
+            Step::Sync(work) => self.sync(work),
             Step::Overlap { size, .. } if bytes <= size => {}
             Step::Overlap { size, piece } => {
                 for start in (0..bytes).step_by(size as usize) {

@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 use gpuiosim_sim_core::{Clock, Duration, Time};
 
 use crate::base::{QueueId, RequestId};
-use crate::hardware::host::{HostParams, IdleState};
+use crate::hardware::host::{HostParams, IdleState, LockId};
 use crate::stack::transport::pool::TargetEvent;
 use crate::stack::{Event, InitiatorEvent, World};
 
@@ -149,11 +149,31 @@ impl Threads {
         thread.until
     }
 
-    /// The same, under a lock that all the host's threads take.
-    pub fn spend_locked(&mut self, thread: u32, work: Duration, world: &mut World) -> Time {
+    /// The same, under a lock.
+    pub fn spend_locked(&mut self, thread: u32, lock: LockId, work: Duration, world: &mut World) -> Time {
         let thread = &mut self.threads[thread as usize];
-        thread.until = world.hosts[self.spec.host].work_under_lock(thread.core, world.io.agenda.now(), work);
+        thread.until =
+            world.hosts[self.spec.host].work_under_lock(lock, thread.core, world.io.agenda.now(), work);
         thread.until
+    }
+
+    /// The most requests that a thread has in flight.
+    pub fn capacity(&self, thread: u32) -> u32 {
+        self.threads[thread as usize].capacity.max(1)
+    }
+
+    /// As [`Host::copy`](crate::hardware::host::Host::copy).
+    pub fn copy_time(&self, alone: Duration, share: Duration, world: &mut World) -> Duration {
+        world.hosts[self.spec.host].copy(world.io.agenda.now(), alone, share)
+    }
+
+    /// Bills a thread's core for having spun since `start`.
+    pub fn spin_since(&self, thread: u32, start: Time, world: &mut World) {
+        world.hosts[self.spec.host].spin_since(
+            self.threads[thread as usize].core,
+            start,
+            world.io.agenda.now(),
+        );
     }
 
     /// Whether a thread's core has yet to finish the work that it was given.

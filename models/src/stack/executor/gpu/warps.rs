@@ -29,6 +29,7 @@ pub(crate) struct WarpsSpec {
     pub sms: (u32, u32),
     /// Whether others take the completions, so that a warp need not poll for them.
     pub is_asynchronous: bool,
+    pub fills_every_miss: bool,
     /// The cache that requests go through, in `World::line_caches`.
     pub cache: Option<usize>,
 }

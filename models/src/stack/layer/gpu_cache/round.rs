@@ -246,10 +246,10 @@ impl Round {
 
     /// The warp's own stores and loads move victims to host memory, and lines from there.
     fn exchange(&mut self, warp: u32, host: Dma, gpu: &mut WarpContext) {
-        let bytes = gpu.cache().line_size;
+        let (bytes, fills_every_miss) = (gpu.cache().line_size, gpu.warps.spec.fills_every_miss);
         for (lane, group) in (warp * gpu.warps.spec.lanes..).zip(&mut self.groups) {
             let address = group.line * bytes;
-            group.promotes &= group.is_read || group.written < bytes;
+            group.promotes &= fills_every_miss || group.is_read || group.written < bytes;
             self.awaited += u32::from(group.demotes) + u32::from(group.promotes);
             if group.demotes {
                 let delivered = Some(gpu.io.agenda.hold(GpuEvent::LineValid(warp).of(gpu.warps)));
@@ -278,7 +278,8 @@ impl Round {
                 }
                 _ => continue,
             };
-            let needs_bytes = op == Op::Write || group.is_read || group.written < size;
+            let needs_bytes =
+                op == Op::Write || gpu.warps.spec.fills_every_miss || group.is_read || group.written < size;
             let bytes = if needs_bytes { size.min(capacity - line * size) } else { 0 };
             if op == Op::Read {
                 land(group.slot, size - bytes, now, gpu);

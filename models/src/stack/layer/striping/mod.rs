@@ -79,6 +79,11 @@ impl Stripe {
         Self { capacity: self.capacity, unit: 1 << 62, max_transfer: 1 << 62, ..Self::MEMORY }
     }
 
+    /// A unit from each drive. Zero if the data is not striped.
+    pub fn row(&self) -> u64 {
+        if self.drives > self.copies { self.unit * self.drives } else { 0 }
+    }
+
     /// The place of the drive that holds this byte.
     pub fn drive_of(&self, offset: u64) -> usize {
         (offset / self.unit % self.drives) as usize

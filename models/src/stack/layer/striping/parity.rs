@@ -85,13 +85,22 @@ impl Stripe {
         Piece { drive: ((holder + 1 + u64::from(piece.drive)) % self.drives) as u32, next, ..piece }
     }
 
-    /// For each row that a write touches: its data there, the parity that covers that, and whether it is the whole row.
-    pub fn rows(&self, write: Range<u64>) -> impl Iterator<Item = (Range<u64>, Range<u64>, bool)> + use<> {
+    /// For each row that a write touches: its data there and the parity that covers that, and what must be read first.
+    ///
+    /// That is the old data and parity or the rest of the row, whichever is less, as in Linux's md.
+    pub fn rows(
+        &self,
+        write: Range<u64>,
+    ) -> impl Iterator<Item = ([Range<u64>; 2], [Range<u64>; 2])> + use<> {
         let (unit, row_bytes) = (self.unit, self.row_bytes());
         (write.start / row_bytes..write.end.div_ceil(row_bytes)).map(move |row| {
-            let data = write.start.max(row * row_bytes)..write.end.min((row + 1) * row_bytes);
+            let (first, last) = (row * row_bytes, (row + 1) * row_bytes);
+            let data = write.start.max(first)..write.end.min(last);
             let (start, length) = (PARITY_SPACE + data.start, data.end - data.start);
-            (data, start..start + length.min(unit), length == row_bytes)
+            let written = [data.clone(), start..start + length.min(unit)];
+            let reads_rest = length >= unit && row_bytes - length < length + unit;
+            let read = if reads_rest { [first..data.start, data.end..last] } else { written.clone() };
+            (written, read)
         })
     }
 

@@ -122,12 +122,13 @@ impl SharedQueues {
     /// From `start`, the holder clears the marks that it sees now or, if there are none, goes on to the doorbell.
     pub(super) fn walk(&mut self, queue: u32, ring: Ring, start: Time, gpu: &mut WarpContext) {
         let lap = gpu.io.queues[(gpu.warps.spec.volume.first_queue + queue).index()].spec.depth as usize;
+        let covers = if self.service.is_some() { lap.div_ceil(super::service::SQ_PARTS) } else { lap };
         let cursor = self.cursor(queue, ring);
         let holder = cursor.holder.expect("only a holder walks");
         let position = cursor.position;
         let page = queue + position % lap as u32 / MARKS_PER_PAGE;
         let most =
-            RUN.min(lap - cursor.cleared.len()).min((MARKS_PER_PAGE - position % MARKS_PER_PAGE) as usize);
+            RUN.min(covers - cursor.cleared.len()).min((MARKS_PER_PAGE - position % MARKS_PER_PAGE) as usize);
         let run = cursor.slots.iter().take(most).take_while(|&&(_, is_marked)| is_marked).count() as u32;
         if run == 0 {
             let freed = if ring == Ring::Completion { cursor.cleared.len() as u32 } else { 0 };

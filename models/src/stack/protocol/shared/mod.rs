@@ -17,7 +17,7 @@ use std::collections::VecDeque;
 use gpuiosim_sim_core::{Clock, Cycles, Duration, Meter, Readings, Time, prefetch};
 
 use super::{GpuEvent, WarpContext, WarpProtocol, Warps};
-use crate::base::{QueueId, RequestId, Stage};
+use crate::base::{Op, QueueId, RequestId, Stage};
 use crate::hardware::gpu::{GpuParams, WarpOps};
 use crate::stack::plan::{Ordering, Plan};
 use costs::Costs;
@@ -44,8 +44,8 @@ pub(crate) enum SharedEvent {
     Filled { first: u32, count: u8 },
     /// The lane marks its completion.
     Found(u32),
-    /// The lane draws its number for the extra read.
-    Drawn(u32),
+    /// The lane has retired a read, and looks whether an extra read has covered it.
+    Retired(u32),
     /// The first waiter to poll since the lock was freed tries it.
     Tried(u32, Ring),
     /// The holder has cleared a run of marks, and looks again.
@@ -84,6 +84,8 @@ struct Lane {
     slot: u32,
     /// Its completion's slot, and how many unconsumed ones were ahead of it when it came.
     completion: Option<(u32, u32)>,
+    /// What it drew for the extra read.
+    number: u64,
 }
 
 #[derive(Default)]
@@ -236,9 +238,9 @@ impl SharedQueues {
                 let command = self.lanes[index as usize].queued;
                 let retired = time + self.run(index, 1, self.costs.retire, gpu);
                 gpu.io.requests[command].charge(Stage::Complete, retired);
-                if self.extra_read.is_some() && gpu.io.requests[command].op == crate::base::Op::Read {
-                    let drawn = retired + self.run(index, 1, costs::DRAW, gpu);
-                    gpu.schedule(drawn, GpuEvent::Shared(SharedEvent::Drawn(index)));
+                if self.extra_read.is_some() && gpu.io.requests[command].op == Op::Read {
+                    let looked = retired + self.run(index, 1, costs::DRAW, gpu);
+                    gpu.schedule(looked, GpuEvent::Shared(SharedEvent::Retired(index)));
                 } else {
                     gpu.lane_done(index, retired);
                 }
@@ -298,9 +300,16 @@ impl WarpProtocol for SharedQueues {
                     }
                 }
             }
-            SharedEvent::Found(index) => self.mark(index, Ring::Completion, gpu),
+            SharedEvent::Found(index) => {
+                if self.extra_read.is_some()
+                    && gpu.io.requests[self.lanes[index as usize].queued].op == Op::Read
+                {
+                    self.found_read(index, gpu);
+                }
+                self.mark(index, Ring::Completion, gpu);
+            }
             SharedEvent::Serviced(queue) => self.serviced(queue, gpu),
-            SharedEvent::Drawn(index) => self.drawn(index, gpu),
+            SharedEvent::Retired(index) => self.retired_read(index, gpu),
             SharedEvent::Tried(queue, ring) => self.tried(queue, ring, gpu),
             SharedEvent::Walked(queue, ring) => self.walk(queue, ring, gpu.now(), gpu),
             SharedEvent::Rang(queue, ring) => self.ring(queue, ring, gpu),

@@ -2,6 +2,7 @@
 //! submitted can go on, and no thread waits for a queue entry that only it could free.
 //!
 //! Each goes round its share of the queues. Its lanes take one entry each, and pass it to the thread that waits.
+//! A thread holds its SQ slot until then.
 
 use std::collections::VecDeque;
 
@@ -16,19 +17,26 @@ const SERVICE_WARPS: Meter = Meter::slots("service_warps", "the warps that take 
 /// Load an entry, release its submission slot and the waiter's flag, and store the doorbell.
 const SERVE: WarpOps = WarpOps { loads: 1, atomics: 2, stores: 1, fences: 1, ..WarpOps::NONE };
 
+/// The CQEs that one doorbell acknowledges, and the parts of the SQ of which one doorbell covers at most one (AGILE's source).
+const CQES_PER_DOORBELL: u32 = 32;
+pub(super) const SQ_PARTS: usize = 16;
+
 pub(super) struct ServiceWarps {
     warps: Vec<Server>,
     /// The time to look at a queue that has nothing.
     look: Duration,
     /// For each queue, the lanes whose completions no service warp has taken.
     completed: Vec<VecDeque<u32>>,
+    /// For each queue, the CQEs that no doorbell has acknowledged.
+    unrung: Vec<u32>,
 }
 
 impl ServiceWarps {
     pub fn new(warps: u32, queues: usize, look: Duration) -> Self {
         Self {
-            warps: vec![Server::default(); warps as usize],
+            warps: vec![Server::default(); queues.min(warps as usize)],
             look,
+            unrung: vec![0; queues],
             completed: vec![VecDeque::new(); queues],
         }
     }
@@ -68,8 +76,14 @@ impl SharedQueues {
         if !completed.is_empty() {
             service.visit(queue, gpu);
         }
+        let (id, unrung) = (gpu.warps.spec.volume.first_queue + queue, &mut service.unrung[queue as usize]);
+        *unrung += lanes.len() as u32;
+        let rings = *unrung >= CQES_PER_DOORBELL.min(gpu.io.queues[id.index()].spec.depth / 2);
+        *unrung *= u32::from(!rings);
         self.consume(queue, lanes.len(), gpu.now(), gpu);
-        gpu.io.ring_cq_doorbell(gpu.warps.spec.volume.first_queue + queue);
+        if rings {
+            gpu.io.ring_cq_doorbell(id);
+        }
         for index in lanes {
             self.lanes[index as usize].completion = Some((0, 0));
             if self.lanes[index as usize].phase == Phase::Completion {

@@ -84,7 +84,11 @@ impl RelayParams {
         let cycles = ["clock", "submit", "complete", "doorbell", "poll"];
         let rules: &[(bool, &[&str], &'static str)] = &[
             (self.server == ServerKind::Warps, &cycles, "server warps have the GPU's costs"),
-            (self.server == ServerKind::Host, &cycles, "CPU threads have the host's costs"),
+            (
+                self.server == ServerKind::Host,
+                &["clock", "doorbell", "poll"],
+                "CPU threads have the host's costs",
+            ),
             (self.server == ServerKind::Host, &["servers"], "`arch.threads` counts the CPU threads"),
             (self.server != ServerKind::Card, &["latency", "fetches"], "no card runs the queues"),
         ];

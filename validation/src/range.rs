@@ -1,0 +1,172 @@
+//! The 80 % intervals of a run's figures, from the ranges of its assumptions.
+//!
+//! Each group of assumptions is run at the two ends of its range, with the others as they are. The groups are taken to be
+//! independent, so what they do to a figure's logarithm adds in squares, upwards and downwards apart.
+
+use gpuiosim_configs::assumptions::{Assumption, assumptions};
+use gpuiosim_configs::{Error, Resolved, vary};
+use gpuiosim_models::{Driver, Interval, Range, Report};
+use rayon::prelude::*;
+use serde_json::{Value, json};
+
+/// The figures that a report gets intervals for.
+pub const MAIN_FIGURES: [&str; 9] = [
+    "job.time_us",
+    "job.rate",
+    "iops",
+    "bandwidth_gb_s",
+    "elapsed_us",
+    "latency_us.mean",
+    "latency_us.p50",
+    "latency_us.p99",
+    "cost.cpu_cores",
+];
+/// What no assumption accounts for, as the logarithm of a factor, in a figure and in a tail. It is about the error of the machines
+/// that are left out where no assumption is to blame.
+const UNEXPLAINED: [f64; 2] = [0.12, 0.2];
+/// The part of that which differs between two runs on one machine: four in five of the fitted testbeds' `check` rows are this close.
+const MODEL_ERROR: f64 = 0.08;
+/// A group whose slow end moves no figure by this much is not tried at its fast end.
+const NO_EFFECT: f64 = 0.005;
+
+/// Simulates a config.
+pub type Run<'a> = &'a (dyn Fn(&Resolved) -> Result<Report, Error> + Sync);
+
+/// A run's figures, and those at the ends of each of its assumptions.
+pub(crate) struct Trials {
+    paths: Vec<String>,
+    own: Vec<Option<f64>>,
+    /// For the slow and the fast end, the logarithm of each figure over the run's own.
+    ends: Vec<(Assumption, [Vec<f64>; 2])>,
+    pub events: u64,
+}
+
+fn figures(report: &Value, paths: &[String]) -> Vec<Option<f64>> {
+    paths.iter().map(|path| Some(crate::paths::figure(report, path).ok()??.value)).collect()
+}
+
+impl Trials {
+    /// `report` is the config's own. An end that is refused counts as no change, since no such machine can be.
+    pub fn new(resolved: &Resolved, report: &Value, paths: Vec<String>, run: Run) -> Result<Self, Error> {
+        let own = figures(report, &paths);
+        let unchanged = || (vec![0.0; paths.len()], 0);
+        let at = |assumption: &Assumption, place| {
+            let values = assumption.at(place);
+            if values.is_empty() {
+                return Ok(unchanged());
+            }
+            match vary::with(resolved, values).and_then(|varied| run(&varied)) {
+                Ok(report) => {
+                    let ratios = figures(&json!(report), &paths)
+                        .into_iter()
+                        .zip(&own)
+                        .map(|(there, here)| Some((there? / (*here)?).ln()));
+                    Ok((
+                        ratios.map(|log| log.filter(|log| log.is_finite()).unwrap_or(0.0)).collect(),
+                        report.events,
+                    ))
+                }
+                Err(error) if error.is_refusal() => Ok(unchanged()),
+                Err(error) => Err(error.context(format!("with another `{}`", assumption.members[0].key))),
+            }
+        };
+        let both = |assumption: Assumption| {
+            let (slow, events) = at(&assumption, 1.0)?;
+            let matters = slow.iter().any(|log| log.abs() >= NO_EFFECT) || assumption.at(1.0).is_empty();
+            let (fast, more) = if matters { at(&assumption, -1.0)? } else { unchanged() };
+            Ok(((assumption, [slow, fast]), events + more))
+        };
+        let all: Vec<_> = assumptions(vary::inputs(resolved))
+            .into_par_iter()
+            .with_max_len(1)
+            .map(both)
+            .collect::<Result<_, Error>>()?;
+        let (ends, events): (_, Vec<u64>) = all.into_iter().unzip();
+        Ok(Self { paths, own, ends, events: events.into_iter().sum() })
+    }
+
+    pub fn interval(&self, path: &str) -> Option<Interval> {
+        let index = self.paths.iter().position(|own| own == path)?;
+        let own = self.own[index]?;
+        let reach = |sign: f64| {
+            let each = self
+                .ends
+                .iter()
+                .map(|(_, ends)| ends.iter().fold(0.0, |most, end| f64::max(most, sign * end[index])));
+            own * (sign * each.fold(UNEXPLAINED[usize::from(crate::measurement::is_tail(path))], f64::hypot))
+                .exp()
+        };
+        Some(Interval { low: reach(-1.0), high: reach(1.0) })
+    }
+
+    fn drivers(&self, path: &str) -> Vec<Driver> {
+        let Some((index, own)) = self
+            .paths
+            .iter()
+            .zip(&self.own)
+            .enumerate()
+            .find_map(|(index, (known, own))| Some((index, own.filter(|_| known == path)?)))
+        else {
+            return Vec::new();
+        };
+        let moving =
+            || self.ends.iter().filter(|(_, ends)| ends.iter().any(|end| end[index].abs() >= NO_EFFECT));
+        let variance = |ends: &[Vec<f64>; 2]| ends.iter().map(|end| end[index].powi(2)).sum::<f64>();
+        let total: f64 = moving().map(|(_, ends)| variance(ends)).sum();
+        let driver = |(assumption, ends): &(Assumption, [Vec<f64>; 2])| {
+            let mut driver = Driver::default();
+            (driver.key, driver.group) = (assumption.members[0].key.clone(), assumption.group.to_owned());
+            (driver.share, driver.ends) =
+                (variance(ends) / total, ends.each_ref().map(|end| own * end[index].exp()));
+            driver
+        };
+        let mut drivers: Vec<_> = moving().map(driver).collect();
+        drivers.sort_by(|a, b| b.share.total_cmp(&a.share));
+        drivers
+    }
+}
+
+/// The figure that a report is judged by, its value, and whether more is better.
+fn lead(report: &Report) -> (&'static str, f64, bool) {
+    let all = &report.total.all;
+    match &report.job {
+        Some(job) => ("job.time_us", job.time_us, false),
+        None if report.bottleneck.resource == "workload.rate" => {
+            ("latency_us.mean", all.latency_us.mean.unwrap_or(0.0), false)
+        }
+        None => ("iops", all.iops, true),
+    }
+}
+
+/// Gives a config's report its range, and says how many further events that took.
+pub fn add_range(resolved: &Resolved, report: &mut Report, run: Run) -> Result<u64, Error> {
+    let trials = Trials::new(resolved, &json!(report), MAIN_FIGURES.map(str::to_owned).into(), run)?;
+    let mut range = Range::default();
+    range.lead = lead(report).0.to_owned();
+    range.drivers = trials.drivers(&range.lead);
+    for (path, interval) in MAIN_FIGURES.into_iter().filter_map(|path| Some((path, trials.interval(path)?))) {
+        range.insert(path, interval);
+    }
+    report.range = Some(range);
+    Ok(trials.events)
+}
+
+/// Which of two reports with ranges is ahead, and whether it would be so on nine machines in ten. None if they have other leads.
+///
+/// They are taken to be on one machine, so an assumption that moves both alike changes nothing.
+pub fn ranking(first: &Report, second: &Report) -> Option<(bool, bool)> {
+    let [(path, a, more_is_better), (other, b, _)] = [first, second].map(lead);
+    let drivers = [&first.range.as_ref()?.drivers, &second.range.as_ref().filter(|_| path == other)?.drivers];
+    let gap = (a / b).ln();
+    let moved = |which: usize, group: &str, end: usize| {
+        let driver = drivers[which].iter().find(|driver| driver.group == group);
+        driver.map_or(0.0, |driver| (driver.ends[end] / [a, b][which]).ln())
+    };
+    let groups =
+        crate::measurement::distinct(drivers.into_iter().flatten().map(|driver| driver.group.as_str()));
+    let against = |group| {
+        (0..2).map(|end| gap.signum() * (moved(1, group, end) - moved(0, group, end))).fold(0.0, f64::max)
+    };
+    let doubt = groups.into_iter().map(against).fold(MODEL_ERROR * 2f64.sqrt(), f64::hypot);
+    Some(((gap > 0.0) == more_is_better, gap.abs() > doubt))
+}
