@@ -36,6 +36,8 @@ pub type Run<'a> = &'a (dyn Fn(&Resolved) -> Result<Report, Error> + Sync);
 pub(crate) struct Trials {
     paths: Vec<String>,
     own: Vec<Option<f64>>,
+    /// The logarithm of the factor by which the hardware lets each figure rise.
+    headroom: Vec<f64>,
     /// For the slow and the fast end, the logarithm of each figure over the run's own.
     ends: Vec<(Assumption, [Vec<f64>; 2])>,
     pub events: u64,
@@ -43,6 +45,24 @@ pub(crate) struct Trials {
 
 fn figures(report: &Value, paths: &[String]) -> Vec<Option<f64>> {
     paths.iter().map(|path| Some(crate::paths::figure(report, path).ok()??.value)).collect()
+}
+
+/// A rate ends where its busiest link is full, and the busy cores at the number of threads.
+fn headroom(report: &Value, path: &str) -> f64 {
+    let used = match path {
+        "iops" | "bandwidth_gb_s" => {
+            let resources = report["resources"].as_array().into_iter().flatten();
+            let links =
+                resources.filter(|one| one["name"].as_str().is_some_and(|name| name.ends_with(".link")));
+            links.filter_map(|link| link["utilisation"].as_f64()).reduce(f64::max)
+        }
+        "cost.cpu_cores" => report["cost"]["cpu_cores"]
+            .as_f64()
+            .zip(report["setup"]["threads"].as_f64())
+            .map(|(busy, all)| busy / all),
+        _ => None,
+    };
+    used.map_or(f64::INFINITY, |share| -share.min(1.0).ln())
 }
 
 impl Trials {
@@ -82,7 +102,8 @@ impl Trials {
             .map(both)
             .collect::<Result<_, Error>>()?;
         let (ends, events): (_, Vec<u64>) = all.into_iter().unzip();
-        Ok(Self { paths, own, ends, events: events.into_iter().sum() })
+        let headroom = paths.iter().map(|path| headroom(report, path)).collect();
+        Ok(Self { paths, own, headroom, ends, events: events.into_iter().sum() })
     }
 
     pub fn interval(&self, path: &str) -> Option<Interval> {
@@ -93,8 +114,11 @@ impl Trials {
                 .ends
                 .iter()
                 .map(|(_, ends)| ends.iter().fold(0.0, |most, end| f64::max(most, sign * end[index])));
-            own * (sign * each.fold(UNEXPLAINED[usize::from(crate::measurement::is_tail(path))], f64::hypot))
-                .exp()
+            let all =
+                each.clone().fold(UNEXPLAINED[usize::from(crate::measurement::is_tail(path))], f64::hypot);
+            // An assumption may move the ceiling itself, as larger TLPs do.
+            let most = if sign > 0.0 { each.fold(self.headroom[index], f64::max) } else { all };
+            own * (sign * all.min(most)).exp()
         };
         Some(Interval { low: reach(-1.0), high: reach(1.0) })
     }

@@ -213,6 +213,20 @@ fn a_range_names_what_limits_the_run_and_narrows_once_that_is_given() {
 }
 
 #[test]
+fn a_range_ends_at_the_link_and_at_the_threads() {
+    let run = "run example/default --range --set ssd.preset=ideal --set arch.preset=host-only";
+    let busy = json_of(here(), &format!("{run} --set arch.threads=2 --set workload.requests=2000"));
+    assert!(
+        number(&busy["cost"]["cpu_cores"]) > 1.9
+            && number(&busy["range"]["cost"]["cpu_cores"]["high"]) < 2.01
+    );
+    let large = "--set workload.block_size=128KiB --set workload.outstanding=16 --set workload.requests=200";
+    let full = json_of(here(), &format!("{run} {large} --set ssd.count=1 --set ssd.link=gen3x4"));
+    let [own, high] = [&full["bandwidth_gb_s"], &full["range"]["bandwidth_gb_s"]["high"]].map(number);
+    assert!(own > 3.4 && (own..3.94).contains(&high), "{own} up to {high}");
+}
+
+#[test]
 fn compare_says_which_rankings_the_assumptions_could_reverse() {
     let load = "--set ssd.preset=ideal --set workload.requests=200 --set workload.outstanding=1";
     let document = json_of(
