@@ -68,6 +68,11 @@ impl Member {
         }
     }
 
+    /// The places of the ends of its range, that of the lesser value first.
+    pub fn ends(&self) -> [f64; 2] {
+        if matches!(self.spread, Spread::Factor(log, _) if log > 0.0) { [-1.0, 1.0] } else { [1.0, -1.0] }
+    }
+
     /// The logarithm of the factor to the ends of its range. None if it has a choice of values.
     pub fn width(&self) -> Option<f64> {
         if let Spread::Factor(log, _) = self.spread { Some(log.abs()) } else { None }

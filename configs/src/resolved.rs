@@ -150,11 +150,19 @@ fn unused_notes(settings: &Settings, scenario: &Scenario) -> Vec<Note> {
 }
 
 /// Whether a value is a built-in preset's, or a saved config's copy of one that still credits it and is unchanged.
+///
+/// A preset that no longer gives that reason for the key has itself changed since the config was saved.
 fn is_built_in(setting: &Setting) -> bool {
     let credited = setting.origin.comment.as_deref().and_then(|comment| comment.split(':').next());
     let preset = presets::all().find(|&name| Some(name) == credited);
     let layer = preset.and_then(|name| Layer::load(&Source::Preset(name)).ok()).unwrap_or_default();
+    let alike = || layer.settings.iter().filter(|own| key::split(&own.key).1 == key::split(&setting.key).1);
+    let has_its_reason = |own: &Setting| {
+        let reasons = setting.origin.comment.as_ref().zip(own.origin.comment.as_ref());
+        let is_of_its_kind = own.key.split('.').next().is_some_and(|kind| setting.key.contains(kind));
+        is_of_its_kind && reasons.is_some_and(|(saved, own)| saved.ends_with(own))
+    };
     let is_copy =
-        |own: &Setting| key::split(&own.key).1 == key::split(&setting.key).1 && own.value == setting.value;
-    matches!(setting.origin.source, Source::Preset(_)) || layer.settings.iter().any(is_copy)
+        alike().any(|own| own.value == setting.value) || preset.is_some() && !alike().any(has_its_reason);
+    matches!(setting.origin.source, Source::Preset(_)) || is_copy
 }

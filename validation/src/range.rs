@@ -38,6 +38,8 @@ pub(crate) struct Trials {
     own: Vec<Option<f64>>,
     /// The logarithm of the factor by which the hardware lets each figure rise.
     headroom: Vec<f64>,
+    /// Whether the load sets the rates, since the machine keeps up with it.
+    keeps_up: bool,
     /// For the slow and the fast end, the logarithm of each figure over the run's own.
     ends: Vec<(Assumption, [Vec<f64>; 2])>,
     pub events: u64,
@@ -103,19 +105,23 @@ impl Trials {
             .collect::<Result<_, Error>>()?;
         let (ends, events): (_, Vec<u64>) = all.into_iter().unzip();
         let headroom = paths.iter().map(|path| headroom(report, path)).collect();
-        Ok(Self { paths, own, headroom, ends, events: events.into_iter().sum() })
+        let keeps_up = report["bottleneck"]["resource"] == "workload.rate";
+        Ok(Self { paths, own, headroom, keeps_up, ends, events: events.into_iter().sum() })
     }
 
     pub fn interval(&self, path: &str) -> Option<Interval> {
         let index = self.paths.iter().position(|own| own == path)?;
         let own = self.own[index]?;
+        let is_offered = self.keeps_up
+            && (path.ends_with("iops") || path.ends_with("bandwidth_gb_s") || path == "elapsed_us");
+        let unexplained =
+            if is_offered { 0.0 } else { UNEXPLAINED[usize::from(crate::measurement::is_tail(path))] };
         let reach = |sign: f64| {
             let each = self
                 .ends
                 .iter()
                 .map(|(_, ends)| ends.iter().fold(0.0, |most, end| f64::max(most, sign * end[index])));
-            let all =
-                each.clone().fold(UNEXPLAINED[usize::from(crate::measurement::is_tail(path))], f64::hypot);
+            let all = each.clone().fold(unexplained, f64::hypot);
             // An assumption may move the ceiling itself, as larger TLPs do.
             let most = if sign > 0.0 { each.fold(self.headroom[index], f64::max) } else { all };
             own * (sign * all.min(most)).exp()

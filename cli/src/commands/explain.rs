@@ -80,7 +80,8 @@ fn changes(explanation: &Explanation) -> Block {
             .notes
             .iter()
             .filter(|note| explanation.report.notes.iter().all(|old| old.code != note.code));
-        let notes: String = new.map(|note| format!(" ({})", note.code)).collect();
+        let notes = std::collections::BTreeSet::from_iter(new.map(|note| format!(" ({})", note.code)));
+        let notes = String::from_iter(notes);
         ((set_options(&change.set), gain), &change.report, format!("{}{notes}", change.purpose))
     });
     for ((name, gain), report, purpose) in [unchanged].into_iter().chain(changes) {

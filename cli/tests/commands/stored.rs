@@ -66,3 +66,9 @@ fn a_stored_table_takes_nothing_from_later_keys_that_would_count_a_cost_twice() 
     let arch = &two["stream"]["b"]["arch"];
     assert_eq!((&arch["cache"], &arch["copy"]), (&Value::Null, &Value::from("each")));
 }
+
+#[test]
+fn a_stored_value_is_not_taken_for_the_users_own_once_its_preset_has_changed() {
+    let notes = json_of(stored(), "run config.toml")["notes"].take();
+    assert!(notes.as_array().unwrap().iter().all(|note| note["code"] != "unused-key"), "{notes}");
+}

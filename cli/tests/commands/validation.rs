@@ -227,6 +227,14 @@ fn a_range_ends_at_the_link_and_at_the_threads() {
 }
 
 #[test]
+fn a_machine_that_keeps_up_is_sure_of_its_rate_and_not_of_its_latency() {
+    let load = "--set workload.rate=50000 --set workload.arrivals=even --set workload.requests=500";
+    let report = json_of(here(), &format!("run example/one-drive --range {load}"));
+    let width = |figure: &serde_json::Value| number(&figure["high"]) / number(&figure["low"]);
+    assert!(width(&report["range"]["iops"]) < 1.02 && width(&report["range"]["latency_us"]["mean"]) > 1.3);
+}
+
+#[test]
 fn compare_says_which_rankings_the_assumptions_could_reverse() {
     let load = "--set ssd.preset=ideal --set workload.requests=200 --set workload.outstanding=1";
     let document = json_of(
@@ -238,4 +246,11 @@ fn compare_says_which_rankings_the_assumptions_could_reverse() {
         pairs.iter().any(|pair| pair.contains(&a.to_owned()) && pair.contains(&b.to_owned()))
     };
     assert!(has("gds", "cpu-pinned") && !has("host-only", "cpu-pinned"), "{pairs:?}");
+}
+
+#[test]
+fn assumptions_are_not_fitted_to_two_machines_at_once() {
+    assert!(
+        stderr(2, here(), "calibrate --testbed nvmeof-960pro-local,bounce-p400").contains("are two machines")
+    );
 }

@@ -80,3 +80,13 @@ fn grace_copies_over_its_own_link() {
         "arch.preset=copy-pinned workload.block_size=16MiB workload.outstanding=2 workload.requests=8";
     assert!(gb_s(&run(&format!("{large} host.preset=grace"))) > 4.0 * gb_s(&run(large)));
 }
+
+#[test]
+fn a_platform_holds_its_links_to_the_generation_of_its_root_ports() {
+    let large =
+        "arch.preset=copy-pinned workload.block_size=16MiB workload.outstanding=2 workload.requests=4";
+    for layout in ["same-switch", "root-ports"] {
+        let rate = gb_s(&run(&format!("{large} host.preset=skylake topology.layout={layout}")));
+        assert!((11.0..15.75).contains(&rate), "{layout}: {rate}");
+    }
+}

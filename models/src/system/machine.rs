@@ -114,7 +114,14 @@ impl<'a> Machine<'a> {
             ];
             nodes.push(Node {
                 name,
-                sockets: plan.build(&mut tree, &prefix, uplink, topology.chip_link, &wanted(names))?,
+                sockets: plan.build(
+                    &mut tree,
+                    &prefix,
+                    uplink,
+                    topology.root_port,
+                    topology.chip_link,
+                    &wanted(names),
+                )?,
             });
         }
         for node in (0..target.count).filter(|_| is_pooled) {
@@ -131,6 +138,7 @@ impl<'a> Machine<'a> {
                     &mut tree,
                     &prefix,
                     uplink,
+                    topology.root_port,
                     None,
                     &wanted(names),
                 )?,

@@ -143,6 +143,12 @@ pub(super) fn calibrate(
     request: &Request,
     on_trial: &(dyn Fn(usize) + Sync),
 ) -> Result<Calibration, Error> {
+    if let [first, second, ..] = &distinct(rows.0.iter().map(|row| row.testbed.as_str()))[..] {
+        let message = format!("`{first}` and `{second}` are two machines, each with assumptions of its own");
+        return Err(
+            Error::refused(message).help("choose one with `--testbed`, or name what they share with `--fit`")
+        );
+    }
     let (trials, events) = Default::default();
     let before = unless_failed(all.score(request.set, &|_, _| ()))?;
     let search = Search {
@@ -167,7 +173,7 @@ pub(super) fn calibrate(
                 name: member.key.clone(),
                 start: text(0.0),
                 value: text(value / RANGE_END),
-                bounds: [-1.0, 1.0].map(text),
+                bounds: member.ends().map(text),
                 uncertainty: member
                     .width()
                     .filter(|_| deviation < DETERMINED)

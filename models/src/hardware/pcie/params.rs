@@ -23,6 +23,8 @@ pub(crate) struct TopologyParams {
     pub memory_socket: Option<u32>,
     /// The link from each switch to the root complex. Without it, `gpu.link`.
     pub uplink: Option<Link>,
+    /// The fastest link that a socket's root ports can have. Without it, any.
+    pub root_port: Option<Link>,
     /// The link of a GPU that hangs from a socket itself, in place of `gpu.link`, such as `c2cx10` for NVLink-C2C.
     pub chip_link: Option<Link>,
     /// Largest payload of a write TLP (MPS).

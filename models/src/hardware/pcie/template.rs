@@ -38,6 +38,11 @@ fn natural(name: &str) -> (String, u64) {
     (stem.to_owned(), name[stem.len()..].parse().unwrap_or(0))
 }
 
+/// What a link trains to, if its entry hangs from a root port.
+fn below(entry: &TreeEntry, root_port: Option<Link>, link: Link) -> Link {
+    root_port.filter(|_| socket_number(&entry.parent).is_some()).map_or(link, |port| port.negotiate(link))
+}
+
 impl NodeTemplate {
     pub fn of_layout(layout: TreeLayout) -> Self {
         let (switches, gpus, others): (&[&str], _, _) = match layout {
@@ -84,6 +89,7 @@ impl NodeTemplate {
         tree: &mut Tree,
         prefix: &str,
         uplink: Link,
+        root_port: Option<Link>,
         chip_link: Option<Link>,
         wanted: &[Wanted],
     ) -> Result<Vec<Endpoint>, Invalid> {
@@ -93,7 +99,8 @@ impl NodeTemplate {
             let name = format!("socket{number}");
             let socket = tree.add(Element::socket(format!("{prefix}{name}")));
             sockets.push(socket);
-            let mut growth = Growth { tree, slots: &mut slots, prefix, uplink, copies: BTreeMap::new() };
+            let mut growth =
+                Growth { tree, slots: &mut slots, prefix, uplink, root_port, copies: BTreeMap::new() };
             self.grow(&mut growth, &name, socket);
         }
         for Wanted { kind, names, link } in wanted {
@@ -104,8 +111,10 @@ impl NodeTemplate {
                 return Err(Invalid::new("topology.tree", format!("has no slot for {name}"), help));
             }
             for (name, (entry, parent)) in names.iter().zip(slots.iter().cycle()) {
-                let on_chip = chip_link.filter(|_| *kind == PlaceKind::Gpu && sockets.contains(parent));
-                let own = on_chip.unwrap_or(link(entry.device_type.as_deref())?);
+                let own = match chip_link.filter(|_| *kind == PlaceKind::Gpu && sockets.contains(parent)) {
+                    Some(on_chip) => on_chip,
+                    None => below(entry, root_port, link(entry.device_type.as_deref())?),
+                };
                 tree.add(Element::at(
                     entry,
                     name.clone(),
@@ -132,7 +141,7 @@ impl NodeTemplate {
                     entry,
                     full_name,
                     parent,
-                    entry.link.unwrap_or(growth.uplink),
+                    below(entry, growth.root_port, entry.link.unwrap_or(growth.uplink)),
                 ));
                 self.grow(growth, name, element);
             }
@@ -152,6 +161,7 @@ struct Growth<'a, 'b> {
     slots: &'b mut Vec<(&'a TreeEntry, Endpoint)>,
     prefix: &'b str,
     uplink: Link,
+    root_port: Option<Link>,
     copies: BTreeMap<&'a String, usize>,
 }
 

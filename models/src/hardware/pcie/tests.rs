@@ -49,7 +49,7 @@ impl TestNode {
             Wanted { kind: PlaceKind::Ssd, names: drives, link: &|_| Ok(link("gen4x4")) },
         ];
         let mut tree = Tree::default();
-        template.build(&mut tree, "", link("gen5x8"), None, &wanted)?;
+        template.build(&mut tree, "", link("gen5x8"), None, None, &wanted)?;
         Ok(Self { params, tree })
     }
 
