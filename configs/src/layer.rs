@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use toml::{Table, Value};
 
@@ -28,15 +28,17 @@ pub(crate) struct Layer {
     pub sweep: Vec<SweepEntry>,
 }
 
-static BUILT_IN: LazyLock<BTreeMap<&str, Result<Layer, Error>>> = LazyLock::new(|| {
-    presets::all().map(|name| (name, Layer::parse(&Source::Preset(name), presets::text(name)))).collect()
-});
+/// Each is parsed when it is first needed.
+static BUILT_IN: LazyLock<BTreeMap<&str, OnceLock<Result<Layer, Error>>>> =
+    LazyLock::new(|| presets::all().map(|name| (name, OnceLock::new())).collect());
 
 impl Layer {
     /// Reads a preset or a file. Any other source holds nothing to read.
     pub fn load(source: &Source) -> Result<Self, Error> {
         match source {
-            Source::Preset(name) => BUILT_IN[name].clone(),
+            Source::Preset(name) => {
+                BUILT_IN[name].get_or_init(|| Self::parse(source, presets::text(name))).clone()
+            }
             Source::File(path) => Self::parse(source, &source::read(path)?),
             Source::Text | Source::Argument(_) => Ok(Self::default()),
         }
