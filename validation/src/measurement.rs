@@ -107,6 +107,11 @@ impl Measurement {
         self.group() == Some(left_out::GROUP)
     }
 
+    /// Whether it is a `check` row of a machine that is left out of the fit, or of a user's own.
+    pub(crate) fn is_predicted(&self) -> bool {
+        self.role == Role::Check && (self.is_left_out() || self.group().is_none())
+    }
+
     /// Each key of `set`, with its value.
     pub fn settings(&self) -> impl Iterator<Item = (&str, &str)> {
         self.set.split_whitespace().filter_map(|assignment| assignment.split_once('='))

@@ -170,9 +170,9 @@ impl Summary {
             groups: groups.filter(|part| !part.is_empty()).collect(),
             roles: Role::ALL.into_iter().map(role).filter(|part| !part.is_empty()).collect(),
             overall: Part::of("overall", scores, |s| s.row.role == Role::Check && !s.row.is_left_out()),
-            prediction: Prediction::of(&Vec::from_iter(scores.iter().filter(|score| {
-                score.row.role == Role::Check && (score.row.is_left_out() || score.row.group().is_none())
-            }))),
+            prediction: Prediction::of(&Vec::from_iter(
+                scores.iter().filter(|score| score.row.is_predicted()),
+            )),
         }
     }
 }

@@ -203,17 +203,15 @@ pub(super) fn calibrate(
 impl Scores {
     /// Calibrates each testbed to two of its `check` rows, its first and its middle one, and gives the others their errors after that.
     pub fn add_calibrated_errors(&mut self, set: &[String]) -> Result<(), Error> {
-        let is_used =
-            |row: &Measurement| row.role == Role::Check && (row.is_left_out() || row.group().is_none());
         let testbeds = distinct(
-            self.rows.iter().filter(|score| is_used(&score.row)).map(|score| score.row.testbed.clone()),
+            self.rows.iter().filter(|score| score.row.is_predicted()).map(|score| score.row.testbed.clone()),
         );
         let errors = |testbed: &String| {
             let own = || {
                 self.rows
                     .iter()
                     .enumerate()
-                    .filter(|(_, score)| score.row.testbed == *testbed && is_used(&score.row))
+                    .filter(|(_, score)| score.row.testbed == *testbed && score.row.is_predicted())
             };
             let mut rows = Vec::from_iter(own().map(|(_, score)| score.row.clone()));
             let count = rows.len();
