@@ -2,9 +2,8 @@
 
 use std::ops::{Index, IndexMut};
 
-use rustc_hash::FxHashMap;
-
 use super::{Eviction, EvictionKind, OldLines, Replacement, Traffic};
+use crate::base::NeighbourMap;
 use crate::base::extension::Extensions;
 
 /// Each line has a `State` of its cache's own.
@@ -14,7 +13,7 @@ pub(crate) struct Directory<State> {
     /// What long use has left in the slots that the run has not used.
     pub past: Option<OldLines>,
     slots: Vec<(u64, State)>,
-    index: FxHashMap<u64, u32>,
+    index: NeighbourMap<u32>,
     /// Slots whose lines have been removed.
     vacant: Vec<u32>,
 }
@@ -41,7 +40,7 @@ impl<State> Directory<State> {
             policy,
             past: None,
             slots: Vec::new(),
-            index: FxHashMap::default(),
+            index: NeighbourMap::default(),
             vacant: Vec::new(),
         }
     }

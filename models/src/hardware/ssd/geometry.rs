@@ -5,6 +5,7 @@
 //! A *superblock* is one block of every plane of every die. Bad blocks and parity dies are not modelled.
 
 use gpuiosim_sim_core::Bytes;
+use strength_reduce::StrengthReducedU64 as Divisor;
 
 use super::params::{Media, SsdParams};
 use crate::base::Invalid;
@@ -28,6 +29,19 @@ pub(super) struct Geometry {
     pub reserve: u64,
     /// Superblocks of the SLC cache. They follow the others, and each holds one row to a wordline.
     pub slc_superblocks: u64,
+    pub by: Divisors,
+}
+
+/// The sizes that each command is divided by, made ready so that a division is a multiplication.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Divisors {
+    pub unit_bytes: Divisor,
+    pub codeword: Divisor,
+    pub group_units: Divisor,
+    pub row_units: Divisor,
+    pub superblock_units: Divisor,
+    bits: Divisor,
+    dies: Divisor,
 }
 
 /// Where on the dies a unit is.
@@ -59,12 +73,23 @@ impl Geometry {
         let asked = (logical_units as f64 * (1.0 + params.spare) / superblock_units as f64).round() as u64;
         let reserve = open + u64::from(ftl.reserve);
         let slc_units = if mapped { ftl.slc_cache.0.div_ceil(unit_bytes) } else { 0 };
+        let group_units = row_units / u64::from(nand.independent_reads);
+        let by = Divisors {
+            unit_bytes: Divisor::new(unit_bytes),
+            codeword: Divisor::new(nand.codeword.0),
+            group_units: Divisor::new(group_units),
+            row_units: Divisor::new(row_units),
+            superblock_units: Divisor::new(superblock_units),
+            bits: Divisor::new(bits),
+            dies: Divisor::new(dies),
+        };
         Self {
+            by,
             unit_bytes,
             logical_units,
             dies,
             bits,
-            group_units: row_units / u64::from(nand.independent_reads),
+            group_units,
             row_units,
             program_units: row_units * bits,
             superblock_units,
@@ -107,17 +132,13 @@ impl Geometry {
 
     #[inline(always)]
     pub fn die_location(&self, address: u64) -> DieLocation {
-        let row = address / self.row_units;
-        let group = ((address % self.row_units) as u32 / self.group_units as u32) as u8;
+        let (row, within) = Divisor::div_rem(address, self.by.row_units);
+        let group = (within / self.by.group_units) as u8;
         let page = row << u8::BITS | u64::from(group);
         if self.slc_superblocks > 0 && address >= self.superblocks * self.superblock_units {
-            return DieLocation { die: (row % self.dies) as u32, group, page, page_type: None };
+            return DieLocation { die: (row % self.by.dies) as u32, group, page, page_type: None };
         }
-        DieLocation {
-            die: (row / self.bits % self.dies) as u32,
-            group,
-            page,
-            page_type: Some((row % self.bits) as u8),
-        }
+        let (program, page_type) = Divisor::div_rem(row, self.by.bits);
+        DieLocation { die: (program % self.by.dies) as u32, group, page, page_type: Some(page_type as u8) }
     }
 }

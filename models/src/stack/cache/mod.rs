@@ -4,6 +4,7 @@ mod drive_cache;
 pub(crate) mod lines;
 mod old_dirt;
 mod page_cache;
+mod page_set;
 pub(crate) mod pmem;
 mod starved;
 pub(crate) mod tier;

@@ -3,12 +3,13 @@
 //! It starts empty, or as long use would leave it. Write-back by age and the active list are left out, and a writer over the
 //! dirty limit waits for room, where Linux would slow it down by degrees.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use gpuiosim_sim_core::Readings;
 
 use super::old_dirt::OldDirt;
+use super::page_set::PageSet;
 use crate::base::cache::{Directory, Misses};
 use crate::base::{RequestId, Traffic};
 use crate::hardware::host::{HostParams, PAGE_BYTES};
@@ -39,7 +40,7 @@ pub(crate) struct PageCache {
     clean: usize,
     /// By the request that is filling.
     pub misses: Misses<RequestId, RequestId>,
-    dirty: BTreeSet<u64>,
+    dirty: PageSet,
     /// The page that write-back has come to.
     swept: u64,
     /// Pages dirtied, and written back, since the start.
@@ -134,6 +135,7 @@ impl PageCache {
         if self.old_dirt.as_mut().is_some_and(|old| old.absorbs(pages.start, self.dirtied - self.cleaned)) {
             return 0;
         }
+        self.dirty.insert(pages.clone());
         let mut absent = 0;
         for page in pages {
             match self.frames.state_of(page).map(|state| std::mem::replace(state, State::Dirty)) {
@@ -144,7 +146,6 @@ impl PageCache {
                     self.insert(page, State::Dirty);
                 }
             }
-            self.dirty.insert(page);
             self.dirtied += 1;
         }
         absent
@@ -162,36 +163,33 @@ impl PageCache {
 
     /// The next run of at most `most` pages before the `last` to write back, if write-back is due.
     pub fn start_cleaning(&mut self, most: u64, last: u64) -> Option<Range<u64>> {
-        let started = self.dirtied - self.dirty.len() as u64;
+        let started = self.dirtied - self.dirty.len();
         let is_awaited = self.throttled.back().is_some_and(|&(_, needed)| needed > started);
         if self.dirtied - self.cleaned <= self.dirty_background && !is_awaited {
             return None;
         }
-        let first = self.next_dirty(self.swept)?;
+        let first = self.dirty.next_from(self.swept)?;
         let (mut end, unit) = (first, self.old_dirt.as_ref().map_or(1, |old| old.grain));
         loop {
-            while end - first < most && self.dirty.remove(&end) {
-                *self.frames.state_of(end).expect("a dirty page keeps its frame") = State::Cleaning;
-                end += 1;
+            let taken = end..self.dirty.take_run(end..first + most);
+            end = taken.end;
+            for page in taken {
+                *self.frames.state_of(page).expect("a dirty page keeps its frame") = State::Cleaning;
             }
             self.swept = end;
             // An old dirty neighbour goes along, and as many of the pages that stand for the old ones are clean for it.
             let kept = self.dirtied - self.cleaned;
-            let has_room = end + unit <= last.min(first + most) && self.dirty.len() as u64 >= unit;
+            let has_room = end + unit <= last.min(first + most) && self.dirty.len() >= unit;
             if !(has_room && self.old_dirt.as_mut().is_some_and(|old| old.is_next(end, kept))) {
                 return Some(first..end);
             }
             for _ in 0..unit {
-                let page = self.next_dirty(end + most).expect("they were counted");
-                self.dirty.remove(&page);
+                let page = self.dirty.next_from(end + most).expect("they were counted");
+                self.dirty.take_run(page..page + 1);
                 self.make_clean(page..page + 1, State::Dirty);
             }
             end += unit;
         }
-    }
-
-    fn next_dirty(&self, from: u64) -> Option<u64> {
-        self.dirty.range(from..).next().or(self.dirty.first()).copied()
     }
 
     pub fn end_cleaning(&mut self, pages: Range<u64>) {

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 
 use gpuiosim_sim_core::Slab;
 use rustc_hash::FxHashMap;
+use strength_reduce::StrengthReducedU64 as Divisor;
 
 use crate::hardware::ssd::ftl::WritePoint;
 
@@ -36,7 +37,7 @@ pub(super) struct WriteBuffer {
     capacity: u64,
     /// Units in programs, and those promised to writes whose data is on its way.
     used: u64,
-    row_units: u64,
+    row_units: Divisor,
     /// The program that holds each row of physical addresses.
     rows: FxHashMap<u64, u32>,
     open: Vec<Option<u32>>,
@@ -48,7 +49,7 @@ pub(super) struct WriteBuffer {
 }
 
 impl WriteBuffer {
-    pub fn new(capacity: u64, row_units: u64, is_ring: bool) -> Self {
+    pub fn new(capacity: u64, row_units: Divisor, is_ring: bool) -> Self {
         Self {
             programs: Slab::default(),
             capacity,
@@ -118,7 +119,7 @@ impl WriteBuffer {
         if program.units == 0 {
             program.address = address;
         }
-        if program.units.is_multiple_of(self.row_units) {
+        if program.units % self.row_units == 0 {
             self.rows.insert(address / self.row_units, id);
         }
         program.units += 1;

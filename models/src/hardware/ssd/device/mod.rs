@@ -57,7 +57,6 @@ struct ActiveCommand {
 
 pub(super) struct Device {
     geometry: Geometry,
-    codeword: u64,
     power_loss_protection: bool,
     fold_after: Duration,
     write_latency: Duration,
@@ -91,7 +90,6 @@ impl Device {
         let l2p_cache = params.ftl.map_cache.filter(|_| mapped);
         Self {
             geometry,
-            codeword: params.nand.codeword.0,
             power_loss_protection: params.power_loss_protection,
             write_latency: params.write_latency,
             fold_after: params.ftl.fold_after,
@@ -101,7 +99,7 @@ impl Device {
             nand: Nand::new(params, random),
             buffer: WriteBuffer::new(
                 params.buffer.0 / geometry.unit_bytes,
-                geometry.row_units,
+                geometry.by.row_units,
                 params.ring_buffer,
             ),
             is_pressed: writes.iter().any(|range| !range.is_paced),
@@ -223,8 +221,8 @@ impl Device {
         if command.bytes == 0 {
             return 0..0;
         }
-        let unit = self.geometry.unit_bytes;
-        command.offset / unit..(command.offset + u64::from(command.bytes)).div_ceil(unit)
+        let unit = self.geometry.by.unit_bytes;
+        command.offset / unit..(command.offset + u64::from(command.bytes) - 1) / unit + 1
     }
 
     #[inline]

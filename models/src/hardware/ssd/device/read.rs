@@ -100,8 +100,11 @@ impl Device {
         let unit_bytes = self.geometry.unit_bytes;
         let mut sources = RangeSources { in_dram: 0, nand_reads: 0 };
         let mut open: Option<RowPart> = None;
-        let (mut unit, mut start, mut left) =
-            (range.start / unit_bytes, range.start % unit_bytes, range.end - range.start);
+        let (mut unit, mut start, mut left) = (
+            range.start / self.geometry.by.unit_bytes,
+            range.start % self.geometry.by.unit_bytes,
+            range.end - range.start,
+        );
         while left > 0 {
             let bytes = left.min(unit_bytes - start);
             match self.locate(unit) {
@@ -134,13 +137,13 @@ impl Device {
     fn continues(&self, part: &RowPart, address: u64) -> bool {
         let unit_bytes = self.geometry.unit_bytes;
         address * unit_bytes == part.address * unit_bytes + part.bytes.end
-            && !address.is_multiple_of(self.geometry.group_units)
+            && address % self.geometry.by.group_units > 0
     }
 
     #[inline(always)]
     fn read_part(&mut self, part: RowPart, read_for: impl Fn(u32) -> ReadFor, to: &mut impl HostInterface) {
         let Range { start, end } = part.bytes;
-        let lead = (part.address * self.geometry.unit_bytes + start) % self.codeword;
+        let lead = (part.address * self.geometry.unit_bytes + start) % self.geometry.by.codeword;
         self.read_media(part.address, lead + end - start, read_for((end - start) as u32), to);
     }
 
@@ -162,11 +165,12 @@ impl Device {
             }
             ReadFor::L2p { .. } | ReadFor::Ahead { .. } => (issue, bytes),
             ReadFor::Program { .. } => {
-                (issue + costs.translation.0 * (bytes / self.geometry.unit_bytes), bytes)
+                (issue + costs.translation.0 * (bytes / self.geometry.by.unit_bytes), bytes)
             }
         };
         let booking = self.firmware.book(to.now(), cycles, dram_bytes);
-        let bytes = bytes.next_multiple_of(self.codeword) as u32;
+        let codeword = self.geometry.by.codeword;
+        let bytes = ((bytes + codeword.get() - 1) / codeword * codeword.get()) as u32;
         self.nand.read(self.geometry.die_location(address), read_for, bytes, booking, to);
     }
 

@@ -90,7 +90,7 @@ impl Device {
         if bytes < units * self.geometry.unit_bytes {
             self.counters.read_modify_writes += 1;
             // The die reads the old data and merges it in its latches, so little crosses the channel.
-            self.read_for_program(program, address, self.codeword, to);
+            self.read_for_program(program, address, self.geometry.by.codeword.get(), to);
         }
         self.seal(program, to);
     }

@@ -8,7 +8,6 @@ mod extents;
 mod gc;
 mod initial;
 mod l2p_cache;
-mod overlay;
 mod params;
 mod placement;
 mod policy;
@@ -29,10 +28,10 @@ pub(super) use superblocks::WritePoint;
 
 use super::geometry::Geometry;
 use super::{SsdParams, WrittenRange, counters};
+use crate::base::NeighbourMap;
 use extents::Extents;
 use gc::{Scan, Victim};
 use initial::InitialLayout;
-use overlay::Overlay;
 use superblocks::Superblocks;
 
 /// The unit in a slot of padding. No LBA maps to it, so it reads as stale. An `Option` would double each slot's memory.
@@ -73,7 +72,8 @@ pub(super) struct Ftl {
     handles: Vec<(Range<u64>, u8)>,
     geometry: Geometry,
     layout: InitialLayout,
-    overlay: Overlay,
+    /// Where each unit that has been written or moved since the start now is.
+    overlay: NeighbourMap<u64>,
     /// The units whose initial data has been trimmed, and those of them that superblocks still count as valid.
     trimmed: Extents,
     uncounted: Vec<Range<u64>>,
@@ -100,7 +100,7 @@ impl Ftl {
                 .map(|range| (range.start..range.end, range.handle))
                 .collect(),
             layout,
-            overlay: Overlay::default(),
+            overlay: NeighbourMap::default(),
             trimmed: Extents::default(),
             uncounted: Vec::new(),
             victim: None,

@@ -197,7 +197,7 @@ impl Superblocks {
     }
 
     pub fn invalidate(&mut self, address: u64) {
-        self.all[(address / self.geometry.superblock_units) as usize].valid -= 1;
+        self.all[(address / self.geometry.by.superblock_units) as usize].valid -= 1;
     }
 
     pub fn add_valid(&mut self, superblock: u32, units: i32) {

@@ -220,7 +220,7 @@ impl Threads {
                 return;
             }
             let index = self.next_thread;
-            self.next_thread = (index + 1) % self.takers;
+            self.next_thread = if index + 1 == self.takers { 0 } else { index + 1 };
             let thread = &self.threads[index as usize];
             match thread.in_flight < thread.capacity {
                 true if self.spec.are_reactors => self.kick_at_next_poll(index, software, world),

@@ -10,18 +10,18 @@ use std::ops::Range;
 use super::classes::{OverwritePattern, WriteClass, WriteClasses};
 use super::equilibrium;
 use super::equilibrium::Log;
+use super::runs::ShuffledRuns;
 use crate::hardware::ssd::SsdParams;
 use crate::hardware::ssd::geometry::Geometry;
-use gpuiosim_sim_core::Shuffle;
 
 pub(in crate::hardware::ssd::ftl) struct Aged {
     classes: WriteClasses,
     /// For each class: from a unit's index in it to its rank in the order of the superblocks. The last ranks are trimmed.
-    ranks: Vec<Shuffle>,
+    ranks: Vec<ShuffledRuns>,
     /// For each class: its units in the superblocks before each one, and then in all.
     before: Vec<Vec<u64>>,
     /// From a slot to its position among a superblock's valid units. Positions beyond those are stale.
-    positions: Shuffle,
+    positions: ShuffledRuns,
     /// Whether positions are in the order of the slots, as under sequential writes.
     is_in_order: bool,
     ages: Vec<f64>,
@@ -70,9 +70,12 @@ impl Aged {
         let random = written.iter().filter(|class| class.pattern == OverwritePattern::Random);
         let shortest_run = random.map(|class| class.run).min();
         Self {
-            ranks: classes.all.iter().map(|class| Shuffle::new(class.addresses, class.run)).collect(),
+            ranks: classes.all.iter().map(|class| ShuffledRuns::new(class.addresses, class.run)).collect(),
             // Runs longer than a row are cut, so that even a short scan meets valid and stale data in proportion.
-            positions: Shuffle::new(slots, shortest_run.map_or(slots, |run| run.min(geometry.row_units))),
+            positions: ShuffledRuns::new(
+                slots,
+                shortest_run.map_or(slots, |run| run.min(geometry.row_units)),
+            ),
             is_in_order: shortest_run.is_none(),
             classes,
             before,

@@ -3,6 +3,7 @@
 mod aged;
 mod classes;
 mod equilibrium;
+mod runs;
 
 use std::ops::Range;
 
