@@ -1,5 +1,7 @@
 //! A graph in compressed sparse rows, from a list of edges or from a generator.
 
+use std::sync::{Arc, Mutex};
+
 use gpuiosim_sim_core::{Bytes, Shuffle, random_stream};
 use rand::Rng;
 use schemars::JsonSchema;
@@ -9,6 +11,8 @@ use super::demand::{AppDemand, StepSize};
 use crate::base::Invalid;
 
 const MOST_EDGES: u64 = 1 << 29;
+/// They take 256 MiB.
+const MOST_KEPT_EDGES: usize = 1 << 26;
 /// The chances of an edge's falling in the first one, two and three quadrants, at each level.
 pub(super) const QUADRANTS: [f64; 3] = [0.57, 0.76, 0.95];
 
@@ -91,7 +95,25 @@ impl GraphParams {
     }
 }
 
-pub(super) fn uniform(scale: u32, edge_factor: u32, seed: u64) -> Vec<[u32; 2]> {
+/// The generated graph. A process keeps its last, which the other runs of a sweep or a comparison mostly share.
+pub(super) fn generated(params: &GraphParams, seed: u64) -> Arc<Graph> {
+    type Recipe = (Option<Generator>, u32, u32, bool, u64);
+    static LAST: Mutex<Option<(Recipe, Arc<Graph>)>> = Mutex::new(None);
+    let last = || LAST.lock().expect("nothing panics while it holds the lock");
+    let GraphParams { generator, scale, edge_factor, directed, .. } = *params;
+    let recipe = (generator, scale, edge_factor, directed, seed);
+    // Another is let go first, so that the two are not in memory together.
+    last().take_if(|known| known.0 != recipe);
+    if let Some((_, graph)) = last().as_ref().filter(|known| known.0 == recipe) {
+        return graph.clone();
+    }
+    let generate = if generator == Some(Generator::Uniform) { uniform } else { kronecker };
+    let graph = Arc::new(Graph::new(&generate(scale, edge_factor, seed), directed));
+    *last() = (graph.edges() <= MOST_KEPT_EDGES).then(|| (recipe, graph.clone()));
+    graph
+}
+
+fn uniform(scale: u32, edge_factor: u32, seed: u64) -> Vec<[u32; 2]> {
     let mut random = random_stream(seed, "application.graph");
     (0..u64::from(edge_factor) << scale)
         .map(|_| [(); 2].map(|()| random.random_range(0..1 << scale)))
@@ -151,5 +173,28 @@ impl Graph {
     pub fn edges_of(&self, vertex: u32) -> (usize, &[u32]) {
         let start = self.starts[vertex as usize];
         (start, &self.targets[start..self.starts[vertex as usize + 1]])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kept_graph_is_given_only_for_its_own_recipe() {
+        let params = |keys: &str| -> GraphParams {
+            let usual = "scale=6\nedge_factor=4\nedge_size='8B'\nedge_instructions=1\nedge_hbm_bytes='8B'\ntile='1MiB'";
+            toml::from_str(&format!("{usual}\n{keys}")).unwrap()
+        };
+        let recipes = [
+            ("directed=true", 1),
+            ("directed=true", 2),
+            ("directed=false", 2),
+            ("directed=false\ngenerator='uniform'", 2),
+        ];
+        let targets =
+            recipes.map(|(keys, seed)| [(); 2].map(|()| generated(&params(keys), seed).targets.clone()));
+        assert!(targets.iter().all(|own| own[0] == own[1]));
+        assert!(targets.windows(2).all(|pair| pair[0] != pair[1]));
     }
 }

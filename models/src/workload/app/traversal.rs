@@ -3,9 +3,11 @@
 //! Row starts and labels stay in GPU memory. The ranks each take a range of the vertices, and meet after every
 //! level; the exchange of their frontiers is left out.
 
+use std::sync::Arc;
+
 use gpuiosim_sim_core::Time;
 
-use super::graph::{Algorithm, Generator, Graph, GraphParams, kronecker, uniform};
+use super::graph::{Algorithm, Graph, GraphParams, generated};
 use super::{Access, AppStep, Application, Next};
 use crate::hardware::gpu::Work;
 use crate::workload::MAIN_STREAM;
@@ -14,7 +16,7 @@ use crate::workload::trace::{TraceError, Traces};
 
 pub(super) struct Traversal {
     params: GraphParams,
-    graph: Graph,
+    graph: Arc<Graph>,
     /// Whether each vertex has been found: in a search ever, and else for the next frontier.
     is_visited: Vec<bool>,
     /// The lowest vertex that each is known to be connected to. A search has none.
@@ -45,12 +47,8 @@ impl Traversal {
         seed: u64,
         traces: &dyn Traces,
     ) -> Result<Self, TraceError> {
-        let generate = if params.generator == Some(Generator::Uniform) { uniform } else { kronecker };
         let (graph, root) = match params.edges {
-            None => (
-                Graph::new(&generate(params.scale, params.edge_factor, seed), params.directed),
-                params.root.map(Some),
-            ),
+            None => (generated(params, seed), params.root.map(Some)),
             Some(_) => {
                 // A file's vertex numbers may be sparse. They keep their order.
                 let edges = traces.edges()?;
@@ -61,7 +59,7 @@ impl Traversal {
                 let edges: Vec<_> =
                     edges.iter().map(|edge| edge.map(|name| place(name).unwrap_or(0) as u32)).collect();
                 (
-                    Graph::new(&edges, params.directed),
+                    Arc::new(Graph::new(&edges, params.directed)),
                     params.root.map(|root| place(root).map(|place| place as u64)),
                 )
             }
@@ -183,6 +181,7 @@ mod tests {
 
     use gpuiosim_sim_core::Bytes;
 
+    use super::super::graph::kronecker;
     use super::*;
     use crate::workload::NoTraces;
 
