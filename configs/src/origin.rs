@@ -62,7 +62,7 @@ impl Origin {
             (source, None) => source.to_string(),
         };
         match &self.comment {
-            Some(comment) => format!("{place}: {comment}"),
+            Some(comment) => [&place, ": ", comment].concat(),
             None => place,
         }
     }

@@ -1,5 +1,6 @@
 //! Writes a resolved config as TOML or JSON.
 
+use std::fmt::Write;
 use std::sync::LazyLock;
 
 use gpuiosim_models::{Note, Scenario};
@@ -47,11 +48,13 @@ fn write_table(
     let mut lines = String::new();
     for (name, value) in entries.iter().filter(|(_, value)| !value.is_table()) {
         let setting = &settings[&key::join(table, name)];
-        let mut origin = setting.origin.credit();
+        let (start, mut origin) = (lines.len(), setting.origin.credit());
+        let _ = write!(lines, "{} = {value}", quoted(name));
         if matches!(setting.origin.source, Source::Preset(_)) && setting.basis() == Basis::Fitted {
-            origin += &format!("{SAVED_AS}{value})");
+            let _ = write!(origin, "{SAVED_AS}{value})");
         }
-        lines += &format!("{:COMMENT_COLUMN$} {}\n", format!("{} = {value}", quoted(name)), comment(&origin));
+        let padding = " ".repeat(1 + COMMENT_COLUMN.saturating_sub(lines[start..].chars().count()));
+        lines.extend([&padding, &comment(&origin), "\n"]);
     }
     // The base presets will lie under this file too, so what they have and this config lacks is taken away.
     for name in defaults.into_iter().flat_map(Table::keys).filter(|name| !values.contains_key(*name)) {
@@ -77,7 +80,9 @@ pub(crate) fn quoted(name: &str) -> String {
 }
 
 pub(crate) fn comment(text: &str) -> String {
-    format!("# {}", text.replace(char::is_control, " ")).trim_end().to_owned()
+    let mut line = ["# ", &text.replace(char::is_control, " ")].concat();
+    line.truncate(line.trim_end().len());
+    line
 }
 
 pub(crate) fn json(settings: &Settings, scenario: &Scenario, notes: &[Note]) -> String {

@@ -96,6 +96,32 @@ fn a_full_disk_a_kill_a_damaged_file_and_rival_shards_change_nothing_in_the_resu
 }
 
 #[test]
+fn a_settled_point_is_read_again_only_once_a_file_of_it_has_another_size_or_time() {
+    let folder = tempfile::tempdir().unwrap();
+    let (folder, out) = (folder.path(), folder.path().join("out"));
+    let sweep = format!("sweep example/default {SMALL} --vary ssd.count=1..3 --out out");
+    stdout(folder, &sweep);
+    let all = rows(out.join("results.csv"));
+    let age = |path: &Path| {
+        fs::File::options().write(true).open(path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    };
+    all.iter()
+        .flat_map(|row| ["json", "toml"].map(|kind| point(&out, row, kind)))
+        .for_each(|path| age(&path));
+    stdout(folder, &sweep);
+
+    let [same, shorter, later] = [0, 1, 2].map(|place| point(&out, &all[place], "json"));
+    for (path, lost) in [(&same, 0), (&shorter, 1), (&later, 0)] {
+        fs::write(path, vec![0; path.metadata().unwrap().len() as usize - lost]).unwrap();
+    }
+    age(&same);
+    age(&shorter);
+    assert_eq!(missing(folder, &sweep), 2);
+    fs::remove_dir_all(out.join("points/memos")).unwrap();
+    assert_eq!(missing(folder, &sweep), 3);
+}
+
+#[test]
 fn a_point_is_reused_until_its_values_or_its_input_change() {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();

@@ -159,7 +159,9 @@ impl Sheet {
                 kept.iter().map(|&index| headings[index].as_str()).filter(|name| !support.covers(name));
             let marked = support::cell(marked);
             let cells = kept.iter().map(|&index| if Some(index) == marks { &marked } else { cell(index) });
-            rows.push(Row { line: row.line, cells: cells.collect() });
+            let mut exact = StringRecord::with_capacity(cells.clone().map(str::len).sum(), kept.len());
+            exact.extend(cells);
+            rows.push(Row { line: row.line, cells: exact });
         }
         if rows.is_empty() {
             return Err(unreadable(table.path(), &"it has no rows"));

@@ -27,6 +27,7 @@ pub(super) struct Known {
     pub request: String,
     /// A hash of the paths, sizes and times of its files.
     pub files: String,
+    pub seal: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,9 +62,9 @@ impl Sweep {
         // A point's id and request hold the content of its files, so one point vouches for all that have the same.
         let each = known.iter().zip(numbers).filter_map(|(known, &number)| Some((known.as_ref()?, number)));
         let witnesses: HashMap<_, _> = each.map(|(known, number)| (&known.files, (known, number))).collect();
-        let holds = witnesses
-            .par_iter()
-            .all(|(_, &(known, number))| self.point(number).known().as_ref() == Some(known));
+        let holds = witnesses.par_iter().all(|(_, &(known, number))| {
+            self.point(number).known() == Some(Known { seal: None, ..known.clone() })
+        });
         (holds && known.len() == numbers.len() && known.iter().flatten().all(|own| is_id(&own.id)))
             .then_some(known)
     }

@@ -64,12 +64,14 @@ pub(super) struct Point {
     pub other_build: Option<String>,
     /// A hash of the paths, sizes and times of its files.
     files: String,
+    /// The store's seal, if it had one when the point was found whole.
+    seal: Option<u64>,
 }
 
 impl Point {
     pub fn known(&self) -> Option<Known> {
         let (route, request) = (self.route.clone().ok()?, self.request.clone()?);
-        let known = Known { id: self.id.clone(), route, request, files: self.files.clone() };
+        let known = Known { id: self.id.clone(), route, request, files: self.files.clone(), seal: self.seal };
         self.other_build.is_none().then_some(known)
     }
 }
@@ -215,7 +217,7 @@ impl Sweep {
                 );
                 let (status, request) =
                     (self.store.status(&id, self.space.time_limit), self.request(number, &resolved));
-                Point { number, id, status, route, request, other_build: None, files }
+                Point { number, id, status, route, request, other_build: None, files, seal: None }
             }
             Err(error) => {
                 let id = identity::id(
@@ -232,6 +234,7 @@ impl Sweep {
                     request: None,
                     other_build: None,
                     files: String::new(),
+                    seal: None,
                 }
             }
         }
@@ -265,8 +268,10 @@ impl Sweep {
         let known = self.known_points(numbers).unwrap_or_else(|| vec![None; numbers.len()]);
         let look = |(&number, known): (&usize, Option<Known>)| {
             let point = match known {
-                Some(Known { id, route, request, files }) => {
-                    let status = self.store.status(&id, self.space.time_limit);
+                Some(Known { id, route, request, files, seal }) => {
+                    let seal = seal.filter(|&seal| self.store.seal(&id) == Some(seal));
+                    let status =
+                        seal.map_or_else(|| self.store.status(&id, self.space.time_limit), |_| Status::Ok);
                     Point {
                         number,
                         id,
@@ -275,6 +280,7 @@ impl Sweep {
                         request: Some(request),
                         other_build: None,
                         files,
+                        seal,
                     }
                 }
                 None => self.point(number),
@@ -320,9 +326,19 @@ impl Sweep {
             |point| {
                 point.status = self.run_point(&workers, point)?;
                 progress(done.fetch_add(1, Ordering::Relaxed) + 1, all);
-                Ok(())
+                Ok::<_, Error>(())
             },
-        )
+        )?;
+        self.seal(survey)
+    }
+
+    /// Spares the next command the reading of the points that have settled since the last.
+    fn seal(&self, survey: &mut Survey) -> Result<(), Error> {
+        let unsealed =
+            survey.0.par_iter_mut().filter(|point| point.status == Status::Ok && point.seal.is_none());
+        let sealed =
+            unsealed.filter_map(|point| self.store.seal(&point.id).map(|seal| point.seal = Some(seal)));
+        if sealed.count() == 0 { Ok(()) } else { self.remember_points(survey).map_err(not_kept) }
     }
 
     /// Readies the store for a survey's points, and gives the workers to run them.

@@ -5,6 +5,7 @@
 //! first two digits of the id choose one of 256 folders.
 
 use std::fs;
+use std::hash::BuildHasher;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,6 +13,7 @@ use std::time::Duration;
 use gpuiosim_configs::Error;
 use gpuiosim_configs::version::Newer;
 use gpuiosim_models::Report;
+use rustc_hash::FxBuildHasher;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +23,8 @@ use crate::layout::{DRAFTS, POINTS};
 use crate::workers::Stop;
 
 const FORMAT: u32 = 1;
+/// Linux writes a file to the disk within about 35 s. After that, a power cut no longer damages it.
+const SETTLING: Duration = Duration::from_secs(60);
 
 /// What became of a point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,6 +117,16 @@ impl Store {
     /// The size and time of the file that holds a point's outcome.
     pub fn stamp(&self, id: &str) -> Option<identity::Stamp> {
         ["json", "error.json"].into_iter().find_map(|extension| identity::stamp(&self.path(id, extension)))
+    }
+
+    /// A hash of the sizes and times of a point's report and config, once they have settled. While it stays the same, files
+    /// that were whole are taken to be so still.
+    pub fn seal(&self, id: &str) -> Option<u64> {
+        let settled = |extension| {
+            let stamp = identity::stamp(&self.path(id, extension))?;
+            (stamp.1?.elapsed().ok()? >= SETTLING).then_some(stamp)
+        };
+        Some(FxBuildHasher.hash_one([settled("json")?, settled("toml")?]))
     }
 
     /// A file that is damaged counts as absent, so its point is run again.
