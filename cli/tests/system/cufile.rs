@@ -138,6 +138,7 @@ fn one_large_call_keeps_the_four_threads_of_the_pool_at_work() {
     // A page takes a thread 1 us, and each command a little more.
     assert_between(gb_s(&one), 3.5, 4.096);
     assert_near(gb_s(&many), 4.0 * gb_s(&one), 0.03);
+    assert_eq!(many.bottleneck.resource, "host.cufile_threads");
 }
 
 #[test]

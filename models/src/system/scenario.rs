@@ -19,6 +19,7 @@ use crate::hardware::net::{NetParams, NicParams, TargetParams};
 use crate::hardware::pcie::{NodeTemplate, PlaceKind, TopologyParams};
 use crate::hardware::ssd::SsdParams;
 use crate::stack::collective::CollectiveParams;
+use crate::stack::layer::cufile::Cufile;
 use crate::stack::plan::{CacheStart, CopyMethod, DataRoute, Plan, Stack};
 use crate::stack::transport::proxy::ServerKind;
 use crate::workload::{MAIN_STREAM, ModelShape, WorkloadParams};
@@ -381,11 +382,12 @@ impl Scenario {
         tables.into_iter().flatten().chain(streams).collect()
     }
 
-    /// The values that keys have when they are not set, where that depends on other keys.
-    pub fn implied(&self) -> [(&'static str, String); 3] {
+    /// The values that keys have when they are not set, where that depends on other keys or on a library.
+    pub fn implied(&self) -> [(&'static str, String); 4] {
         [
             ("arch.batch", self.arch.queues.batch.to_string()),
             ("arch.queue_depth", self.arch.queues.depth.to_string()),
+            ("host.cufile_threads", self.host.cufile_threads.unwrap_or(Cufile::THREADS).to_string()),
             ("topology.acs_redirect", self.topology.redirects().to_string()),
         ]
     }

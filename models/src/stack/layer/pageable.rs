@@ -17,9 +17,8 @@ const SMALL_COPY: u64 = 64 << 10;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum StagingStep {
-    /// Jumps if the request is small, or if it is not.
-    SkipIfSmall,
-    SkipIfLarge,
+    /// Jumps if the request is large.
+    IsLarge,
     /// Takes the buffers, which are a pool of one, or gives them back.
     Acquire(usize),
     Release(usize),
@@ -36,16 +35,15 @@ pub(crate) fn copy(asm: &mut Assembler, op: Op, staging: StagingLayer, pool: usi
     let large = Code::from(StagingStep::Acquire(pool))
         .then(asm.overlapped(staging.piece.0, large))
         .then(StagingStep::Release(pool));
-    asm.awaited(small.skipped_by(StagingStep::SkipIfLarge).then(large.skipped_by(StagingStep::SkipIfSmall)))
+    asm.awaited(small.or_if(StagingStep::IsLarge, large))
 }
 
 impl StagingStep {
     pub fn act(self, cpu: &mut Context) -> AfterStep {
-        let (id, now, is_small) = (cpu.id, cpu.now(), cpu.request().bytes <= SMALL_COPY);
+        let (id, now) = (cpu.id, cpu.now());
         match self {
-            Self::SkipIfSmall if is_small => cpu.jump(),
-            Self::SkipIfLarge if !is_small => cpu.jump(),
-            Self::SkipIfSmall | Self::SkipIfLarge => {}
+            Self::IsLarge if cpu.request().bytes > SMALL_COPY => cpu.jump(),
+            Self::IsLarge => {}
             Self::Acquire(pool) if cpu.buffer_pool(pool).acquire(id, now) => {}
             Self::Acquire(_) => return AfterStep::Leave,
             Self::Release(pool) => {

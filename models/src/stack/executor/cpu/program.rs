@@ -41,6 +41,7 @@ pub(crate) enum Step {
         piece: Label,
     },
     Layer(LayerStep),
+    Jump,
     End,
 }
 
@@ -96,6 +97,12 @@ impl Code {
     /// Puts a step in front that may jump past the end.
     pub fn skipped_by(self, step: impl Into<Step>) -> Self {
         Self(vec![(step.into(), self.0.len() as i16)]).then(self)
+    }
+
+    /// Runs `other` in place of this if `step` jumps.
+    pub fn or_if(self, step: impl Into<Step>, other: Self) -> Self {
+        let past_other = Self(vec![(Step::Jump, other.0.len() as i16)]);
+        self.then(past_other).skipped_by(step).then(other)
     }
 
     /// Adds code that a read runs afterwards, and a write beforehand.

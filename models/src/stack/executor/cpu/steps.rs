@@ -129,6 +129,7 @@ impl Context<'_> {
                 self.jump();
                 return AfterStep::Leave;
             }
+            Step::Jump => self.jump(),
             Step::Layer(step) => return layers.act(step, self),
             Step::Work { .. } | Step::Build { .. } | Step::Issue | Step::End => {
                 unreachable!("the usual steps are taken inline")

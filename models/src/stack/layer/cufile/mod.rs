@@ -23,6 +23,8 @@ pub(crate) const CUFILE_ALIGNMENT: u64 = 4096;
 /// The size of a GPU bounce buffer (NVIDIA's guide).
 const BOUNCE_PIECE: u64 = 1 << 20;
 
+const OWN_THREADS: Meter = Meter::slots("cufile_threads", "cuFile's threads for the parts of large requests")
+    .doubled_by(&["host.cufile_threads"]);
 const TASK_THREADS: Meter =
     Meter::slots("task_threads", "the thread pool above cuFile").doubled_by(&["arch.tasks.threads"]);
 
@@ -42,8 +44,8 @@ pub(crate) enum CufileStep {
         piece: Label,
         via: Via,
     },
-    /// Jumps if a piece is staged in another GPU, or with `false` if it is not.
-    SkipIfRemote(bool),
+    /// Jumps if a piece is staged in another GPU.
+    IsRemote,
     /// Takes a bounce buffer, copies between it and the application's, or gives it back.
     Acquire(Via),
     Copy(Via),
@@ -201,9 +203,7 @@ impl Cufile {
             let mut call = asm.copy_call();
             if via == Via::Gpu && self.is_rerouted {
                 let peer = asm.driver_call(host.peer_copy_call);
-                call = call
-                    .skipped_by(CufileStep::SkipIfRemote(true))
-                    .then(peer.skipped_by(CufileStep::SkipIfRemote(false)));
+                call = call.or_if(CufileStep::IsRemote, peer);
             }
             let copied = io.under(op, call.then(CufileStep::Copy(via)).then(asm.copy_sync()));
             let piece = Code::from(CufileStep::Acquire(via)).then(copied).then(CufileStep::Release(via));
@@ -257,8 +257,8 @@ impl Cufile {
                 }
             }
             CufileStep::Pieces { size, piece, via } => return self.next_pieces(size, piece, via, cpu),
-            CufileStep::SkipIfRemote(is_remote) => {
-                if stager(Via::Gpu).is_remote == is_remote {
+            CufileStep::IsRemote => {
+                if stager(Via::Gpu).is_remote {
                     cpu.jump();
                 }
             }
@@ -385,8 +385,9 @@ impl Cufile {
     }
 
     pub fn read_meters(&self, now: Time, readings: &mut Readings) {
+        let (owner, meter) = self.least_task.map_or(("host", OWN_THREADS), |_| ("arch", TASK_THREADS));
+        readings.busy(owner, meter, self.busy_threads.area(now) / self.pool_cores.len().max(1) as f64);
         if self.least_task.is_some() {
-            readings.busy("arch", TASK_THREADS, self.busy_threads.area(now) / self.pool_cores.len() as f64);
             readings.count("arch.posix_calls", self.posix as f64);
         }
         let (compatible, staged) = self.fallbacks.split_at(Cause::UnalignedWrite as usize);
