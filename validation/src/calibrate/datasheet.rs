@@ -7,7 +7,7 @@ use gpuiosim_configs::Error;
 use gpuiosim_configs::vary::Quantity;
 use gpuiosim_models::Note;
 
-use super::geometry::{Geometry, Rating};
+use super::geometry::{Geometry, Rating, has_own_flash};
 use super::parameter::key_of;
 use super::{Calibration, Request};
 use crate::{DEFAULT_MACHINE, Measurement, Measurements, Role};
@@ -164,10 +164,9 @@ impl Datasheet {
 
     fn rating(&self, set: &[String]) -> Rating {
         let most = self.figure("write_bandwidth").map(|rate| rate / 4096.0).or(self.figure("read_iops"));
-        let is_flash = !set.iter().any(|own| ["ssd.preset", "ssd.medium"].contains(&key_of(own).0));
         Rating {
             burst_writes: (self.figure("write_iops"))
-                .filter(|&iops| is_flash && most.is_some_and(|most| iops > STEADY_SHARE * most)),
+                .filter(|&iops| has_own_flash(set) && most.is_some_and(|most| iops > STEADY_SHARE * most)),
             capacity: Quantity::Size.parse(&self.capacity).unwrap_or(0.0),
             is_old: ["gen1", "gen2", "gen3"].iter().any(|old| self.link.starts_with(old)),
             latency: self.figure("read_latency"),

@@ -98,6 +98,11 @@ fn time_text(seconds: f64) -> String {
     Quantity::Duration.text((seconds * 1e7).round().max(1.0) / 1e7)
 }
 
+/// Whether a drive's flash is ours to guess, after these assignments.
+pub(super) fn has_own_flash(set: &[String]) -> bool {
+    !set.iter().any(|own| ["ssd.preset", "ssd.medium"].contains(&key_of(own).0))
+}
+
 fn cores_for(iops: f64) -> f64 {
     (iops / CORE_IOPS).ceil().max(3.0) + 1.0
 }
@@ -115,9 +120,8 @@ impl Drive<'_> {
         self.set.iter().chain(self.fitted).any(|own| keys.contains(&key_of(own).0))
     }
 
-    /// Whether its flash is ours to guess, and whether that is TLC.
     fn has_own_flash(&self) -> bool {
-        !self.names(&["ssd.preset", "ssd.medium"])
+        has_own_flash(self.set)
     }
 
     fn is_usual_flash(&self) -> bool {
