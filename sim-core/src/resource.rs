@@ -24,6 +24,12 @@ impl Server {
         self.free_at
     }
 
+    /// Counts `work` as done, at a time when it holds nothing up.
+    #[inline]
+    pub fn count(&mut self, work: Duration) {
+        self.reserved += work;
+    }
+
     /// When the work queued so far ends.
     #[inline]
     pub fn free_at(&self) -> Time {

@@ -4,16 +4,16 @@ use crate::*;
 
 /// Each case of the benchmark, and the most events that it may take for a request.
 const BUDGETS: [(&str, &str, f64); 10] = [
-    ("bench/mqsim", "", 9.2),
-    ("example/default", "arch.preset=host-only", 14.0),
-    ("example/default", "arch.preset=cpu-mediated", 23.5),
-    ("example/default", "arch.preset=cpu-pinned", 19.0),
-    ("example/default", "arch.preset=gds", 18.5),
-    ("example/default", "arch.preset=bam", 12.5),
-    ("example/default", "arch.preset=ssd-centric", 10.5),
-    ("example/default", "arch.preset=nic-pooled", 28.0),
-    ("testbed/bam-a100", "workload.outstanding=20000", 13.5),
-    ("example/default", "arch.preset=host-only ssd.state=steady workload.pattern=randwrite", 19.5),
+    ("bench/mqsim", "", 8.5),
+    ("example/default", "arch.preset=host-only", 11.0),
+    ("example/default", "arch.preset=cpu-mediated", 21.0),
+    ("example/default", "arch.preset=cpu-pinned", 15.0),
+    ("example/default", "arch.preset=gds", 12.5),
+    ("example/default", "arch.preset=bam", 10.5),
+    ("example/default", "arch.preset=ssd-centric", 7.0),
+    ("example/default", "arch.preset=nic-pooled", 24.5),
+    ("testbed/bam-a100", "workload.outstanding=20000", 10.0),
+    ("example/default", "arch.preset=host-only ssd.state=steady workload.pattern=randwrite", 17.5),
 ];
 
 #[test]

@@ -40,21 +40,21 @@ fn assert_follows_the_events(settings: &str) {
 
 #[test]
 fn a_window_of_time_and_a_count_of_requests_tell_their_progress() {
-    assert_follows_the_events(&format!("{IDEAL} workload.warmup=20ms workload.duration=40ms"));
-    assert_follows_the_events(&format!("{IDEAL} workload.requests=1500"));
+    assert_follows_the_events(&format!("{IDEAL} workload.warmup=40ms workload.duration=80ms"));
+    assert_follows_the_events(&format!("{IDEAL} workload.requests=3000"));
 }
 
 #[test]
 fn the_stream_that_is_furthest_behind_gives_the_progress() {
-    let long = "stream.long.requests=1500 stream.long.block_size=1MiB stream.long.outstanding=16";
+    let long = "stream.long.requests=3000 stream.long.block_size=1MiB stream.long.outstanding=16";
     assert_follows_the_events(&format!("{IDEAL} workload.requests=16 {long}"));
 }
 
 #[test]
 fn a_run_that_chooses_its_window_is_seen_to_be_long_only_at_a_fine_precision() {
-    // The default run ends after about 70 estimates.
+    // The default run ends after some 25 to 70 estimates.
     let [usual, fine] =
-        [0.01, 0.0001].map(|precision| shares(&format!("workload.precision={precision}"), 25)[24]);
+        [0.01, 0.0001].map(|precision| shares(&format!("workload.precision={precision}"), 21)[20]);
     assert!(usual > 0.25 && 0.0 < fine && fine < 0.025, "{usual} and {fine}");
 }
 

@@ -13,9 +13,9 @@ fn pauses_stall_a_bystander_of_an_incast_and_congestion_control_frees_it() {
             run_preset("example/incast", &format!("workload.warmup=30ms workload.duration=12ms {more}"))
         });
     let rate = |report: &Report, stream: &str| report.streams[stream].all.bandwidth_gb_s;
-    [&paused, &fair, &marked, &trimmed]
-        .into_iter()
-        .for_each(|report| assert_near(rate(report, "main"), 12.2, 0.08));
+    [&paused, &fair, &trimmed].into_iter().for_each(|report| assert_near(rate(report, "main"), 12.2, 0.04));
+    // Its cuts leave the link idle for about a tenth of the time, as they do under `packet`.
+    assert_near(rate(&marked, "main"), 11.2, 0.05);
     assert!(rate(&fair, "victim") > 2.0 * rate(&paused, "victim"));
     assert!(rate(&marked, "victim").min(rate(&trimmed, "victim")) > 1.5 * rate(&fair, "victim"));
     assert!(counter(&marked, "net.marked_packets") > 0.0 && counter(&marked, "net.trimmed_packets") == 0.0);

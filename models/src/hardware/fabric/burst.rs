@@ -15,22 +15,24 @@ pub(super) enum TlpClass {
 }
 
 /// Packets of one transfer that travel back to back.
+// Its times lie apart so that they are not loaded as one, which stalls the processor just after they were stored as two.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub(super) struct Burst {
-    /// The hop whose port it is about to cross.
+    /// When its first byte reaches the port that it is about to cross.
+    pub head: Time,
     pub hop: u32,
-    pub class: TlpClass,
     /// The data that it carries or, for read requests, asks for.
     pub bytes: u32,
+    /// When its last byte reaches that port.
+    pub tail: Time,
     pub packets: u32,
     /// The credit that it holds in the buffer where it is.
     pub held: u32,
     pub address: u64,
-    /// When its first and its last byte reach that port.
-    pub head: Time,
-    pub tail: Time,
     /// Happens when its tail reaches the end of the route.
     pub then: Option<Ticket>,
+    pub class: TlpClass,
 }
 
 impl Burst {

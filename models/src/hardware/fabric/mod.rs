@@ -5,6 +5,7 @@
 //! hop is an event. Errors and replay are not modelled.
 
 mod burst;
+mod control;
 mod credits;
 mod ddio;
 mod iommu;

@@ -89,6 +89,8 @@ pub(super) struct Port {
     /// Wire bytes besides the payload, by class.
     overheads: [u32; 3],
     stalled_now: u32,
+    /// From when it has gone without a stall for long enough that its credit is taken to be no limit.
+    pub calm_from: Time,
     pub tx_queue: TxQueue,
     credits: [Credits; 3],
     stalled: [VecDeque<Stalled>; 3],
@@ -105,6 +107,8 @@ pub(super) struct Port {
 /// The meter of time for which an ample port works or waits for credit. It is a symptom, and no resource.
 pub(crate) const BLOCKED: Meter = Meter::slots("blocked", "a port's credit, for which its wire stands idle");
 
+/// Many round trips of credit: stalls come in bouts, between which a port is briefly clear.
+const CALM: Duration = Duration::from_us(50);
 /// Credit is granted in units of 16 B.
 const CREDIT_BYTES: u32 = 16;
 
@@ -129,6 +133,7 @@ impl Port {
             credits: [bytes, read_requests, bytes].map(Credits::new),
             stalled: Default::default(),
             stalled_now: 0,
+            calm_from: Time::ZERO,
             stalled_bytes: 0,
             stalls: 0,
             wakes_at: Time::NEVER,
@@ -171,7 +176,7 @@ impl Port {
         });
         self.stalls += 1;
         self.stalled_bytes += u64::from(burst.payload());
-        self.stalled_now += 1;
+        (self.stalled_now, self.calm_from) = (self.stalled_now + 1, Time::NEVER);
         self.tx_queue.stalled += u32::from(is_first);
     }
 
@@ -194,6 +199,9 @@ impl Port {
         let class = self.candidates().filter(ready).min_by_key(|first| first.order)?.burst.class as usize;
         let Stalled { burst, is_first, is_last, .. } = self.stalled[class].pop_front()?;
         self.stalled_now -= 1;
+        if self.stalled_now == 0 {
+            self.calm_from = now + CALM;
+        }
         self.stalled_bytes -= u64::from(burst.payload());
         self.tx_queue.stalled -= u32::from(is_first);
         self.starved += now.since(self.wire.free_at().max(burst.head));
@@ -235,11 +243,27 @@ impl Port {
     /// Reserves the wire, and gives the times at which the burst's head and tail leave.
     #[inline(always)]
     pub fn cross(&mut self, burst: &Burst, ready: Time, is_first: bool) -> (Time, Time) {
-        let bytes = burst.payload() + burst.packets * self.overheads[burst.class as usize];
         let head = self.wire.free_at().max(ready);
-        let end = self.wire.serve(head, self.byte_clock.ticks(bytes.into()));
+        let end = self.wire.serve(head, self.wire_time(burst));
         self.tx_queue.sent_until = if is_first { end } else { self.tx_queue.sent_until };
         (head, end.max(burst.tail))
+    }
+
+    /// The same for a folded TLP, which will really come later. It leaves an idle wire idle, or those that are folded at
+    /// one instant would queue in the order of their senders, and not of their arrival.
+    #[inline(always)]
+    pub fn cross_early(&mut self, burst: &Burst) -> (Time, Time) {
+        if self.wire.free_at() > burst.head {
+            return self.cross(burst, burst.head, false);
+        }
+        let time = self.wire_time(burst);
+        self.wire.count(time);
+        (burst.head, burst.tail.max(burst.head + time))
+    }
+
+    #[inline(always)]
+    fn wire_time(&self, burst: &Burst) -> Duration {
+        self.byte_clock.ticks((burst.payload() + burst.packets * self.overheads[burst.class as usize]).into())
     }
 
     /// Reserves the wire for bytes that have no headers, and gives the times at which the first and the last leave.

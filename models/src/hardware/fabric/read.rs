@@ -2,14 +2,18 @@
 
 use std::collections::VecDeque;
 
-use gpuiosim_sim_core::{Gauge, Meter, Readings, Ticket, Time};
+use gpuiosim_sim_core::{Duration, Gauge, Meter, Readings, Ticket, Time};
 
-use super::route::BURSTS_PER_POOL;
+use super::control::Order;
+use super::route::{BURSTS_PER_POOL, Route};
 use super::tx_queue::Outgoing;
 use super::{BURST_BYTES, Burst, Fabric, FabricEvent, FabricEvents, RouteId, TlpClass};
 use crate::base::Agenda;
 
 pub(crate) const READ_TAGS: Meter = Meter::slots("read_tags", "the device's tags for outstanding PCIe reads");
+
+/// So small a share of a device's tags may lie unused, or be used twice: less than tells the fidelities apart.
+const SLIGHT_TAGS: u32 = 64;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct ReadEngineId(u32);
@@ -28,13 +32,25 @@ pub(super) struct ReadEngine {
     meter: Meter,
     tags: u32,
     in_use: Gauge,
+    /// The time for which folded reads have held a tag.
+    folded: Duration,
     request_bytes: u32,
     waiting: VecDeque<u32>,
 }
 
 impl ReadEngine {
+    /// The most that one of its requests asks for on a route.
+    #[inline(always)]
+    fn request_bytes_on(&self, route: &Route) -> u32 {
+        self.request_bytes.min(route.request_bytes)
+    }
+
     pub fn read_meters(&self, now: Time, readings: &mut Readings) {
-        readings.busy(&self.owner, self.meter, self.in_use.area(now) / f64::from(self.tags));
+        readings.busy(
+            &self.owner,
+            self.meter,
+            (self.in_use.area(now) + self.folded.as_secs()) / f64::from(self.tags),
+        );
     }
 }
 
@@ -71,6 +87,7 @@ impl Fabric {
             meter,
             tags,
             in_use: Gauge::default(),
+            folded: Duration::ZERO,
             request_bytes,
             waiting: VecDeque::new(),
         });
@@ -100,7 +117,57 @@ impl Fabric {
         done: Ticket,
         agenda: &mut Agenda<impl FabricEvents>,
     ) {
-        self.start_read(&dma, address, bytes, true, done, agenda);
+        match self.fold_read(&dma, address, bytes, agenda.now()) {
+            Some(time) => agenda.held_at(time, done),
+            None => self.start_read(&dma, address, bytes, true, done, agenda),
+        }
+    }
+
+    /// When a small read is back, if it needs no event on its way.
+    #[inline(never)]
+    fn fold_read(&mut self, dma: &Dma, address: u64, bytes: u64, now: Time) -> Option<Time> {
+        let (reader, out, back) = (
+            &self.read_engines[dma.reader.0 as usize],
+            &self.routes[dma.out.0 as usize],
+            &self.routes[dma.back.0 as usize],
+        );
+        let request_bytes = reader.request_bytes_on(out);
+        let tags = (bytes + u64::from(request_bytes) - 1) >> request_bytes.trailing_zeros();
+        let answer = Self::completions(dma.back, back, request_bytes, bytes, None);
+        let has_tags =
+            tags <= (reader.tags / SLIGHT_TAGS).into() && reader.in_use.level() + tags <= reader.tags.into();
+        if !(has_tags
+            && answer.fits_a_burst(back)
+            && self.folds(dma.out, Order::BehindData, now)
+            && self.folds(dma.back, Order::Any, now))
+        {
+            return None;
+        }
+        let (requests, answer) = (
+            Self::requests(out, address, bytes as u32, tags as u32, now),
+            answer.burst(back, bytes as u32, now + back.lead),
+        );
+        let time = self.pass(requests, now) + self.pass(answer, now);
+        self.read_engines[dma.reader.0 as usize].folded += time * tags;
+        Some(self.routes[dma.back.0 as usize].in_turn(now + time))
+    }
+
+    #[inline(always)]
+    fn requests(route: &Route, address: u64, bytes: u32, tags: u32, now: Time) -> Burst {
+        let (hop, class, ready) = (route.first_hop, TlpClass::NonPosted, now + route.lead);
+        Burst { hop, class, bytes, packets: tags, held: 0, address, head: ready, tail: ready, then: None }
+    }
+
+    #[inline(always)]
+    fn completions(
+        id: RouteId,
+        route: &Route,
+        request_bytes: u32,
+        bytes: u64,
+        delivered: Option<Ticket>,
+    ) -> Outgoing {
+        let packet = route.completion_payload.min(request_bytes);
+        Outgoing { route: id, class: TlpClass::Completion, packet, address: 0, bytes, delivered, sent: None }
     }
 
     #[inline(never)]
@@ -152,29 +219,22 @@ impl Fabric {
         let read = &mut self.reads[index];
         let (reader, route) =
             (&mut self.read_engines[read.dma.reader.0 as usize], &self.routes[read.dma.out.0 as usize]);
-        let request_bytes = reader.request_bytes.min(route.request_bytes);
+        let request_bytes = reader.request_bytes_on(route);
         let (shift, free) = (request_bytes.trailing_zeros(), reader.tags - reader.in_use.level() as u32);
         let burst_requests =
             route.burst_requests.min(reader.tags / BURSTS_PER_POOL).min(BURST_BYTES >> shift);
-        let most = burst_requests.max(1).min(free);
-        let bytes = read.unasked.min(u64::from(most << shift)) as u32;
-        if bytes == 0 {
+        let wanted = read.unasked.min(u64::from(burst_requests.max(1) << shift)) as u32;
+        let bytes = wanted.min(free.min(BURST_BYTES) << shift);
+        // Tags come back as they went, so bursts that were cut to the few at hand would stay in ever smaller pieces.
+        if bytes == 0 || bytes < wanted && wanted >> shift <= reader.tags / SLIGHT_TAGS {
             return Requested::Nothing;
         }
         let tags = (bytes + request_bytes - 1) >> shift;
         reader.in_use.raise(agenda.now(), tags.into());
-        let ready = agenda.now() + route.lead;
         let answered = FabricEvent::Answered { read: index, bytes: bytes as u16, tags: tags as u16 };
         let burst = Burst {
-            hop: route.first_hop,
-            class: TlpClass::NonPosted,
-            bytes,
-            packets: tags,
-            held: 0,
-            address: read.address,
-            head: ready,
-            tail: ready,
             then: Some(agenda.hold(answered)),
+            ..Self::requests(route, read.address, bytes, tags, agenda.now())
         };
         read.address += u64::from(bytes);
         read.unasked -= u64::from(bytes);
@@ -192,19 +252,17 @@ impl Fabric {
         agenda: &mut Agenda<impl FabricEvents>,
     ) {
         let DmaRead { dma, is_priority, .. } = self.reads[read];
-        let request_bytes = self.read_engines[dma.reader.0 as usize]
-            .request_bytes
-            .min(self.routes[dma.out.0 as usize].request_bytes);
-        let outgoing = Outgoing {
-            route: dma.back,
-            class: TlpClass::Completion,
-            packet: self.routes[dma.back.0 as usize].completion_payload.min(request_bytes),
-            address: 0,
-            bytes: bytes.into(),
-            delivered: Some(agenda.hold(FabricEvent::Returned { read, bytes, tags })),
-            sent: None,
-        };
-        if is_priority { self.send_whole(outgoing, agenda) } else { self.send_in_turn(&{ outgoing }, agenda) }
+        let request_bytes =
+            self.read_engines[dma.reader.0 as usize].request_bytes_on(&self.routes[dma.out.0 as usize]);
+        let delivered = Some(agenda.hold(FabricEvent::Returned { read, bytes, tags }));
+        let outgoing = Self::completions(
+            dma.back,
+            &self.routes[dma.back.0 as usize],
+            request_bytes,
+            bytes.into(),
+            delivered,
+        );
+        if is_priority { self.send_whole(outgoing, agenda) } else { self.send_in_turn(outgoing, agenda) }
     }
 
     #[inline]

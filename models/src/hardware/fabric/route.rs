@@ -2,6 +2,7 @@
 
 use gpuiosim_sim_core::{Duration, Time};
 
+use super::control::Order;
 use super::{BURST_BYTES, Fabric, MemoryId, PortId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,6 +72,9 @@ pub(super) struct Route {
     pub burst_requests: u32,
     /// The most that a read request on it asks for, if the requester's MRRS is no less.
     pub request_bytes: u32,
+    /// Whether its control TLPs need no events, and when the last such one arrives.
+    pub folded_order: Option<Order>,
+    pub last_folded: Time,
 }
 
 /// A burst takes at most this share of a pool of credits or tags, so that a tight pool limits both
@@ -111,6 +115,8 @@ impl Fabric {
             burst_bytes,
             burst_requests,
             request_bytes: BURST_BYTES,
+            folded_order: None,
+            last_folded: Time::ZERO,
         });
         RouteId(self.routes.len() as u32 - 1)
     }
@@ -128,7 +134,7 @@ impl Fabric {
         tail
     }
 
-    fn hops_of(&self, route: RouteId) -> impl Iterator<Item = &RouteHop> {
+    pub(super) fn hops_of(&self, route: RouteId) -> impl Iterator<Item = &RouteHop> {
         let mut has_ended = false;
         let hops = self.hops[self.routes[route.0 as usize].first_hop as usize..].iter();
         hops.take_while(move |hop| !std::mem::replace(&mut has_ended, hop.is_last))
@@ -178,6 +184,18 @@ impl Fabric {
         for index in 1..self.hops.len() {
             self.hops[index - 1].folds_next = !merges[self.hops[index].port.index()];
         }
+        for index in 0..self.routes.len() {
+            self.routes[index].folded_order = self.folded_order(RouteId(index as u32));
+        }
+    }
+}
+
+impl Route {
+    /// When a folded TLP arrives that would at `time`, behind those before it.
+    #[inline(always)]
+    pub fn in_turn(&mut self, time: Time) -> Time {
+        self.last_folded = self.last_folded.max(time);
+        self.last_folded
     }
 }
 

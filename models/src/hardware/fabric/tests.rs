@@ -103,6 +103,51 @@ fn a_read_is_a_request_for_each_512_bytes_and_then_completions() {
     assert_eq!(bench.finish(), [8 * 24 + 100 + 4416 + 100]);
 }
 
+/// Two senders whose routes merge, with the way back to the first.
+fn merging(packet_fidelity: bool) -> (Bench, Dma, RouteId) {
+    let mut bench = Bench::new(packet_fidelity);
+    let [near, other, merged, back, last] = [(); 5].map(|()| bench.ample(1.0));
+    let (dma, beside) = (bench.dma(&[near, merged], &[back, last], 256), bench.route(&[other, merged]));
+    bench.fabric.fold_hops();
+    (bench, dma, beside)
+}
+
+#[test]
+fn a_folded_read_takes_one_event_and_as_long_as_its_packets() {
+    let [folded, packets] = [false, true].map(|packet_fidelity| {
+        let (mut bench, dma, _) = merging(packet_fidelity);
+        bench.fabric.priority_read(dma, 0, 64, bench.agenda.hold(RigEvent::Ended(0)), &mut bench.agenda);
+        (bench.finish(), bench.agenda.processed())
+    });
+    assert_eq!(folded, (vec![24 + 84 + 4 * 100], 1));
+    assert_eq!(packets.0, folded.0);
+}
+
+#[test]
+fn doorbells_that_two_senders_ring_at_once_take_turns_and_do_not_go_by_sender() {
+    let (mut bench, dma, beside) = merging(false);
+    for (label, route) in (0..).zip([[dma.out; 8], [beside; 8]].concat()) {
+        bench.post(route, 4, label);
+    }
+    let ends = bench.finish();
+    assert!(ends[8] < ends[1] && ends[7] < ends[15] + 28, "{ends:?}");
+}
+
+#[test]
+fn a_read_of_one_tag_does_not_leave_the_bursts_behind_it_in_pieces() {
+    let events = |small_reads| {
+        let mut bench = Bench::new(false);
+        let (out, back) = (bench.ample(1.0), bench.ample(1.0));
+        let dma = bench.dma(&[out], &[back], 768);
+        for bytes in std::iter::repeat_n([512, 4096], small_reads).flatten().chain([16 << 20]) {
+            bench.fabric.read(dma, 0, bytes, bench.agenda.hold(RigEvent::Ended(0)), &mut bench.agenda);
+        }
+        bench.finish();
+        bench.agenda.processed() as f64
+    };
+    assert!(events(40) < 1.1 * events(0));
+}
+
 #[test]
 fn one_tag_allows_one_request_for_each_round_trip() {
     in_both_fidelities(|mut bench| {

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 
 use gpuiosim_sim_core::{Duration, Ticket, Time};
 
+use super::control::Order;
 use super::route::{Route, whole_packets};
 use super::{BURST_BYTES, Burst, Fabric, FabricEvent, FabricEvents, PortId, RouteId, TlpClass};
 use crate::base::Agenda;
@@ -39,13 +40,13 @@ pub(super) struct Outgoing {
 
 impl Outgoing {
     #[inline(always)]
-    fn fits_a_burst(&self, route: &Route) -> bool {
+    pub fn fits_a_burst(&self, route: &Route) -> bool {
         self.bytes <= u64::from(route.burst_bytes & !(self.packet - 1))
     }
 
     /// Its first `bytes`, which are at the port by `ready`.
     #[inline(always)]
-    fn burst(&self, route: &Route, bytes: u32, ready: Time) -> Burst {
+    pub fn burst(&self, route: &Route, bytes: u32, ready: Time) -> Burst {
         Burst {
             hop: route.first_hop,
             class: self.class,
@@ -67,6 +68,24 @@ struct Queued {
     cut: u64,
     /// When it was handed over. It is at the port once the route's lead has passed.
     since: Time,
+}
+
+impl Queued {
+    #[inline(always)]
+    fn next_burst(&mut self, routes: &[Route], now: Time) -> Burst {
+        let (outgoing, cut) = (&self.outgoing, self.cut);
+        let route = &routes[outgoing.route.0 as usize];
+        let to_boundary = BURST_BYTES - (cut % u64::from(BURST_BYTES)) as u32;
+        let most = whole_packets(route.burst_bytes, outgoing.packet).min(to_boundary);
+        let bytes = (outgoing.bytes - cut).min(most.into()) as u32;
+        self.cut += u64::from(bytes);
+        let burst = outgoing.burst(route, bytes, now.max(self.since + route.lead));
+        Burst {
+            address: burst.address + cut,
+            then: burst.then.filter(|_| self.cut == outgoing.bytes),
+            ..burst
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -92,36 +111,51 @@ impl TxQueue {
 }
 
 impl Fabric {
-    /// Sends a small write ahead of the sender's waiting data.
+    /// Sends a small write ahead of the sender's waiting data, and behind what has left.
     #[inline(always)]
     pub fn post(&mut self, transfer: PostedWrite, agenda: &mut Agenda<impl FabricEvents>) {
-        let PostedWrite { route, address, bytes, delivered } = transfer;
-        self.post_held(route, address, bytes, delivered, agenda);
-    }
-
-    #[inline(never)]
-    fn post_held(
-        &mut self,
-        route: RouteId,
-        address: u64,
-        bytes: u64,
-        then: Option<Ticket>,
-        agenda: &mut Agenda<impl FabricEvents>,
-    ) {
-        self.send_whole(self.write(route, address, bytes, then), agenda);
+        self.post_in_packets(transfer, self.routes[transfer.route.0 as usize].write_payload, agenda);
     }
 
     /// As `post`, for small writes that follow each other and so travel as one burst. `packet` is a power of two.
-    #[inline]
+    #[inline(always)]
     pub fn post_in_packets(
         &mut self,
         transfer: PostedWrite,
         packet: u32,
         agenda: &mut Agenda<impl FabricEvents>,
     ) {
-        let PostedWrite { route, address, bytes, delivered } = transfer;
-        let outgoing = self.write(route, address, bytes, delivered);
-        self.send_whole(Outgoing { packet, ..outgoing }, agenda);
+        self.post_with(transfer, packet, Order::BehindData, agenda);
+    }
+
+    /// As `post`, for a doorbell, which follows no data on its route.
+    #[inline(always)]
+    pub fn ring(&mut self, transfer: PostedWrite, agenda: &mut Agenda<impl FabricEvents>) {
+        self.post_with(transfer, self.routes[transfer.route.0 as usize].write_payload, Order::Any, agenda);
+    }
+
+    #[inline(never)]
+    fn post_with(
+        &mut self,
+        transfer: PostedWrite,
+        packet: u32,
+        order: Order,
+        agenda: &mut Agenda<impl FabricEvents>,
+    ) {
+        let PostedWrite { route: id, address, bytes, delivered } = transfer;
+        let (outgoing, route) =
+            (Outgoing { packet, ..self.write(id, address, bytes, delivered) }, &self.routes[id.0 as usize]);
+        // A route of one port needs no event in any case.
+        if self.hops[route.first_hop as usize].is_last
+            || !(outgoing.fits_a_burst(route) && self.folds(id, order, agenda.now()))
+        {
+            return self.send_whole(outgoing, agenda);
+        }
+        let now = agenda.now();
+        let time = now + self.pass(outgoing.burst(route, bytes as u32, now + route.lead), now);
+        if let Some(ticket) = delivered {
+            agenda.held_at(self.routes[id.0 as usize].in_turn(time), ticket);
+        }
     }
 
     /// Sends data in its turn. `sent` is told when its last byte is at the port.
@@ -133,7 +167,7 @@ impl Fabric {
         agenda: &mut Agenda<impl FabricEvents>,
     ) {
         let PostedWrite { route, address, bytes, delivered } = transfer;
-        self.send_in_turn(&Outgoing { sent, ..self.write(route, address, bytes, delivered) }, agenda);
+        self.send_in_turn(Outgoing { sent, ..self.write(route, address, bytes, delivered) }, agenda);
     }
 
     #[inline(always)]
@@ -161,24 +195,23 @@ impl Fabric {
 
     #[cold]
     fn send_bursts(&mut self, mut queued: Queued, agenda: &mut Agenda<impl FabricEvents>) {
-        while !self.send_burst(&mut queued, agenda) {}
+        while queued.cut < queued.outgoing.bytes {
+            let burst = queued.next_burst(&self.routes, agenda.now());
+            self.forward(&burst, agenda);
+        }
     }
 
-    #[inline(never)]
-    pub(super) fn send_in_turn(&mut self, outgoing: &Outgoing, agenda: &mut Agenda<impl FabricEvents>) {
+    #[inline(always)]
+    pub(super) fn send_in_turn(&mut self, outgoing: Outgoing, agenda: &mut Agenda<impl FabricEvents>) {
         let route = &self.routes[outgoing.route.0 as usize];
         let (port, ready) = (route.first_port, agenda.now() + route.lead);
-        let tx_queue = &self.ports[port.index()].tx_queue;
+        let tx_queue = &mut self.ports[port.index()].tx_queue;
         let is_next = tx_queue.backlog.is_empty() && tx_queue.stalled == 0 && tx_queue.has_room(ready);
         if is_next && outgoing.fits_a_burst(route) {
             self.launch(outgoing.burst(route, outgoing.bytes as u32, ready), agenda);
             return outgoing.sent.into_iter().for_each(|sent| agenda.tell_held(sent));
         }
-        let mut queued = Queued { outgoing: *outgoing, cut: 0, since: agenda.now() };
-        if is_next && self.send_burst(&mut queued, agenda) {
-            return;
-        }
-        self.ports[port.index()].tx_queue.backlog.push_back(queued);
+        tx_queue.backlog.push_back(Queued { outgoing, cut: 0, since: agenda.now() });
         self.pump(port, agenda);
     }
 
@@ -195,36 +228,19 @@ impl Fabric {
                 }
                 return;
             }
-            let Some(mut queued) = tx_queue.backlog.pop_front() else { return };
-            if !self.send_burst(&mut queued, agenda) {
-                let backlog = &mut self.ports[port.index()].tx_queue.backlog;
-                if queued.cut.is_multiple_of(BURST_BYTES.into()) {
-                    backlog.push_back(queued);
-                } else {
-                    backlog.push_front(queued);
-                }
+            let next = &mut tx_queue.backlog[0];
+            let burst = next.next_burst(&self.routes, agenda.now());
+            let (is_last, sent) = (next.cut == next.outgoing.bytes, next.outgoing.sent);
+            if is_last {
+                tx_queue.backlog.pop_front();
+            } else if next.cut.is_multiple_of(BURST_BYTES.into()) && tx_queue.backlog.len() > 1 {
+                let queued = tx_queue.backlog.pop_front();
+                tx_queue.backlog.extend(queued);
+            }
+            self.forward(&burst, agenda);
+            if let Some(sent) = sent.filter(|_| is_last) {
+                agenda.tell_held(sent);
             }
         }
-    }
-
-    /// Cuts the next burst from a transfer, and says whether it was the last.
-    #[inline(never)]
-    fn send_burst(&mut self, queued: &mut Queued, agenda: &mut Agenda<impl FabricEvents>) -> bool {
-        let (outgoing, cut) = (&queued.outgoing, queued.cut);
-        let route = &self.routes[outgoing.route.0 as usize];
-        let to_boundary = BURST_BYTES - (cut % u64::from(BURST_BYTES)) as u32;
-        let most = whole_packets(route.burst_bytes, outgoing.packet).min(to_boundary);
-        let bytes = (outgoing.bytes - cut).min(most.into()) as u32;
-        queued.cut += u64::from(bytes);
-        let is_last = queued.cut == outgoing.bytes;
-        let burst = outgoing.burst(route, bytes, agenda.now().max(queued.since + route.lead));
-        self.forward(
-            &Burst { address: burst.address + cut, then: burst.then.filter(|_| is_last), ..burst },
-            agenda,
-        );
-        if let Some(sent) = outgoing.sent.filter(|_| is_last) {
-            agenda.tell_held(sent);
-        }
-        is_last
     }
 }

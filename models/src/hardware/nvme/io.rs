@@ -80,7 +80,7 @@ impl<E: QueueEvents> Io<E> {
         }
         if let Some(sqe_bytes) = queue.spec.pushed_entry {
             for _ in 0..sqes {
-                self.fabric.post(
+                self.fabric.ring(
                     PostedWrite { route, address, bytes: sqe_bytes, delivered: None },
                     &mut self.agenda,
                 );
@@ -90,7 +90,7 @@ impl<E: QueueEvents> Io<E> {
             return false;
         }
         let delivered = Some(self.agenda.hold((id, QueueEvent::SqDoorbell { tail: queue.sq_tail })));
-        self.fabric.post(PostedWrite { route, address, bytes: DOORBELL_BYTES, delivered }, &mut self.agenda);
+        self.fabric.ring(PostedWrite { route, address, bytes: DOORBELL_BYTES, delivered }, &mut self.agenda);
         self.doorbells += 1;
         true
     }
@@ -116,7 +116,7 @@ impl<E: QueueEvents> Io<E> {
             return false;
         }
         let (route, address) = (queue.spec.doorbell, cq_address(id));
-        self.fabric.post(PostedWrite { route, address, bytes: DOORBELL_BYTES, delivered }, &mut self.agenda);
+        self.fabric.ring(PostedWrite { route, address, bytes: DOORBELL_BYTES, delivered }, &mut self.agenda);
         self.doorbells += 1;
         true
     }

@@ -153,7 +153,10 @@ impl QueuePair {
     /// Makes CQEs up to `tail` visible, and gives the positions of the new ones from the head.
     pub fn reveal(&mut self, tail: u32) -> std::ops::Range<usize> {
         let start = self.unconsumed();
-        self.visible = tail;
+        // A folded CQE may have told of this one already.
+        if tail.wrapping_sub(self.visible) as i32 > 0 {
+            self.visible = tail;
+        }
         start..self.unconsumed()
     }
 
