@@ -104,7 +104,10 @@ fn a_scale_model_gives_the_rate_the_meters_and_the_price_of_the_whole_machine() 
     let (fluid, burst) = (flow(settings), run_preset("example/default", settings));
     assert!(note(&fluid, "scale-model").is_some());
     assert_near(gb_s(&fluid), gb_s(&burst), 0.05);
-    for resource in ["ssd35.link", "nic5.rate", "target5.nic0.rate"] {
+    // One drive differs from the next by chance, in a probe and in a default window alike.
+    let links = |report| (0..36).map(|drive| utilisation(report, &format!("ssd{drive}.link"))).sum::<f64>();
+    assert_near(links(&fluid), links(&burst), 0.03);
+    for resource in ["nic5.rate", "target5.nic0.rate"] {
         assert_near(utilisation(&fluid, resource), utilisation(&burst, resource), 0.1);
     }
     assert_eq!(fluid.price.whole.dollars, burst.price.whole.dollars);
@@ -168,12 +171,58 @@ fn a_gpu_with_most_of_a_counted_run_sets_its_time() {
     assert_near(gb_s(&flow(&settings)), gb_s(&run(&settings)), 0.05);
 }
 
+const STEPS: &str = "workload.phases=p workload.rounds=64 workload.block_size=1MiB workload.phase.p.compute=500us \
+                     workload.phase.p.read.count=8 workload.phase.p.read.size=1MiB";
+const WRITES: &str = "workload.phase.p.write.count=4 workload.phase.p.write.size=1MiB";
+
+fn both(settings: &str) -> [Report; 2] {
+    [flow(settings), run_preset("example/default", settings)]
+}
+
+#[test]
+fn short_steps_beside_a_stream_take_as_long_as_under_burst() {
+    let [fluid, burst] = both(&format!(
+        "arch.preset=gds {STEPS} {WRITES} stream.bg.pattern=read stream.bg.block_size=1MiB stream.bg.outstanding=32"
+    ));
+    assert_near(job_us(&fluid), job_us(&burst), 0.05);
+    assert_near(stream_gb_s(&fluid, "bg"), stream_gb_s(&burst, "bg"), 0.1);
+}
+
+#[test]
+fn short_steps_that_gather_their_writes_take_as_long_as_under_burst() {
+    let [fluid, burst] =
+        both(&format!("arch.preset=gds gpu.count=2 {STEPS} {WRITES} workload.phase.p.aggregate=true"));
+    assert_near(job_us(&fluid), job_us(&burst), 0.05);
+}
+
+#[test]
+fn what_gpu_threads_prefetch_counts_as_moved() {
+    let job = flow(&format!("arch.preset=ssd-centric arch.prefetch=1 {STEPS}")).job.unwrap();
+    assert_eq!(job.moved_bytes, 64 * (8 << 20));
+}
+
+#[test]
+fn an_epoch_of_one_step_gets_a_note() {
+    let has_note = |files: u32| {
+        let settings = format!(
+            "workload.preset=training workload.training.batch=4 workload.training.dataset.files={files}"
+        );
+        note(&flow(&format!("arch.preset=gds {settings}")), "one-step-epochs").is_some()
+    };
+    assert_eq!([7, 8].map(has_note), [true, false]);
+}
+
 #[test]
 fn what_fluids_cannot_stand_for_is_refused_with_the_name_of_burst() {
     let cases = [
         ("", "requests of 4KiB"),
         ("workload.block_size=1MiB stream.small.block_size=64KiB", "`stream.small` makes requests of 64KiB"),
         ("workload.preset=embedding-lookup arch.preset=gds", "the application makes requests of"),
+        (&format!("arch.preset=ssd-centric {STEPS} workload.block_size=4KiB"), "by `workload.block_size`"),
+        (
+            &format!("arch.preset=gds {STEPS} {WRITES} stream.bg.pattern=write stream.bg.block_size=1MiB"),
+            "GC depends on",
+        ),
         ("workload.preset=moe-experts", "which lines or pages a cache holds"),
         ("workload.block_size=1MiB topology.nodes=4 gpu.count=4 ssd.count=6", "the nodes differ"),
         (

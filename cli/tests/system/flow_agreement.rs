@@ -12,6 +12,7 @@ use crate::*;
 
 /// A stream that carries less than this share differs by several per cent between two seeds of `burst` itself.
 const NOTABLE: f64 = 0.1;
+const JOB_MIB: u64 = 32 << 10;
 
 const ARCHITECTURES: [&str; 12] = [
     "cpu-mediated",
@@ -55,21 +56,22 @@ fn stream(table: &str, runner: &mut TestRunner) -> (String, u64) {
     (format!("{table}.{sizes} {table}.outstanding={depth} {table}.pattern={pattern}"), size)
 }
 
-fn phases(runner: &mut TestRunner) -> String {
+/// It has several times the rounds that `flow` probes whole, unless nodes apart share them out.
+fn phases(gpus: u64, runner: &mut TestRunner) -> String {
     let [reads, writes] = ["read", "write"].map(|op| {
-        let (count, size) = (pick(&[1, 4, 16], runner), pick(&["4MiB", "16MiB"], runner));
-        format!("workload.phase.a.{op}.count={count} workload.phase.a.{op}.size={size}")
+        let (count, size) = (pick(&[1, 4, 16], runner), pick(&[4, 16], runner));
+        (format!("workload.phase.a.{op}.count={count} workload.phase.a.{op}.size={size}MiB"), count * size)
     });
-    let scattered =
-        format!("{reads} workload.phase.a.read.span=256GiB workload.phase.a.read.distribution=uniform");
-    let accesses = pick(
-        &[format!("{reads} {writes}"), format!("{scattered} {writes}"), reads, scattered, writes],
-        runner,
+    let scattered = (
+        format!("{} workload.phase.a.read.span=256GiB workload.phase.a.read.distribution=uniform", reads.0),
+        reads.1,
     );
+    let both = |reads: &(String, u64)| (format!("{} {}", reads.0, writes.0), reads.1 + writes.1);
+    let (accesses, mib) = pick(&[both(&reads), both(&scattered), reads, scattered, writes.clone()], runner);
     let (line, prefetch) = (pick(&["128KiB", "1MiB"], runner), pick(&[0, 0, 1], runner));
-    let compute = pick(&["0us", "1ms", "10ms"], runner);
+    let (compute, rounds) = (pick(&["0us", "1ms", "10ms"], runner), (JOB_MIB / (gpus * mib)).clamp(12, 128));
     format!(
-        "workload.phases=a workload.rounds=12 workload.block_size={line} arch.prefetch={prefetch} workload.phase.a.compute={compute} {accesses}"
+        "workload.phases=a workload.rounds={rounds} workload.block_size={line} arch.prefetch={prefetch} workload.phase.a.compute={compute} {accesses}"
     )
 }
 
@@ -95,7 +97,9 @@ fn case(runner: &mut TestRunner) -> String {
         0 | 1 => main,
         2 | 3 => format!("{main} workload.requests={}", (2 << 20) / size),
         4..=6 => format!("{main} {}", stream("stream.other", runner).0),
-        7 | 8 => phases(runner),
+        7 | 8 => {
+            phases(machine.split_once("gpu.count=").map_or(1, |(_, rest)| rest[..1].parse().unwrap()), runner)
+        }
         _ => training(runner),
     };
     format!("arch.preset={arch} ssd.preset={drive} {machine} {workload}")

@@ -45,6 +45,7 @@ fn requests_that_outlast_any_fixed_window_give_the_rate_of_a_long_run() {
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn a_crowd_at_one_die_gives_the_rate_of_a_long_run_whatever_the_seed() {
     let zipf = "workload.distribution=zipf workload.outstanding=512";
     let long = default(&format!("{zipf} workload.duration=2s"));
@@ -180,6 +181,7 @@ fn a_stream_too_light_to_count_has_the_rate_that_it_is_offered_and_no_tail() {
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn an_open_loop_is_overloaded_just_above_what_a_closed_one_reaches_and_not_below() {
     let machine = "arch.preset=cpu-pinned arch.copy=each";
     let closed = default(machine);
@@ -208,6 +210,7 @@ fn a_backlog_that_grows_inside_the_drive_is_overload_too() {
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn a_stream_of_rare_bursts_is_waited_for_since_the_others_feel_it() {
     let bursts = "ssd.preset=ideal ssd.count=1 workload.outstanding=32 stream.b.rate=10k stream.b.burst=100 stream.b.block_size=128KiB";
     let (report, long) = (default(bursts), default(&format!("{bursts} workload.duration=1s")));
@@ -277,4 +280,29 @@ fn a_short_job_of_sequential_writes_meets_no_more_garbage_collection_than_a_long
         let report = default(&format!("{job} workload.outstanding=16 workload.requests=200"));
         assert_between(report.write_amplification.unwrap(), 1.0, 1.05);
     }
+}
+
+#[test]
+#[ignore = "slow: .ci/run runs it"]
+fn an_application_beside_a_writing_stream_has_the_write_amplification_of_a_stream_at_its_pace() {
+    let beside = "arch.preset=gds stream.bg.pattern=write stream.bg.block_size=1MiB stream.bg.outstanding=8";
+    let job = default(&format!(
+        "{beside} workload.phases=p workload.rounds=50 workload.phase.p.compute=2ms workload.phase.p.write.count=4 \
+         workload.phase.p.write.size=1MiB"
+    ));
+    let rate = job.streams["main"].all.iops;
+    let paced = default(&format!(
+        "{beside} workload.pattern=write workload.block_size=1MiB workload.span=200MiB workload.rate={rate:.0} workload.requests=200"
+    ));
+    assert_near(job.write_amplification.unwrap(), paced.write_amplification.unwrap(), 0.05);
+    assert_near(job.streams["bg"].all.bandwidth_gb_s, paced.streams["bg"].all.bandwidth_gb_s, 0.1);
+}
+
+#[test]
+fn a_small_range_within_anothers_starts_with_the_handle_that_overwrites_it_most() {
+    let report = default(
+        "arch.preset=gds ssd.ftl.separation=fdp workload.phases=p workload.rounds=30 workload.phase.p.write.count=32 \
+         workload.phase.p.write.size=1MiB stream.bg.pattern=write stream.bg.block_size=1MiB stream.bg.outstanding=8",
+    );
+    assert_near(report.write_amplification.unwrap(), 1.0, 0.05);
 }

@@ -91,7 +91,7 @@ fn queues_in_the_controller_save_the_round_trip_for_the_entry() {
 #[test]
 fn a_drive_limits_the_number_of_queues() {
     assert_eq!(run("ssd.nvme.queues=5 arch.queues=64 workload.requests=5000").setup.queues, 5);
-    assert!(refusal("ssd.nvme.queues=2 gpu.count=3").contains("each need a queue pair"));
+    assert!(refusal("ssd.nvme.queues=2 gpu.count=3").contains("which makes 3 on ssd0"));
 }
 
 #[test]

@@ -109,6 +109,7 @@ fn a_snapshot_stalls_only_for_the_copy_and_is_durable_later() {
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn the_nodes_of_a_large_job_drain_the_snapshots_of_all_their_gpus() {
     let settings =
         "topology.nodes=4 ssd.count=8 target.count=1 SAVE.pipeline=4 SAVE.model.layers=4 SAVE.snapshot=true";

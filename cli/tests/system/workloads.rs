@@ -200,3 +200,12 @@ fn drives_that_wear_alike_have_the_erases_of_one_as_those_of_the_most_worn() {
     assert_near(four.0, 4.0 * one.0, 0.02);
     assert!(one.1 > 0.0 && four.1 == one.1, "{one:?} {four:?}");
 }
+
+#[test]
+fn a_job_with_nothing_to_run_and_shuffled_runs_are_refused() {
+    let never =
+        refusal("workload.phases=p workload.rounds=3 workload.phase.p.compute=1ms workload.phase.p.every=4");
+    assert!(never.contains("no phase runs before round 4"), "{never}");
+    let runs = refusal("workload.run_length=8 workload.distribution=shuffled");
+    assert!(runs.contains("would repeat blocks"), "{runs}");
+}

@@ -140,6 +140,17 @@ fn a_pass_reads_no_block_twice_and_finds_none_that_the_last_pass_cached() {
 }
 
 #[test]
+fn a_number_after_a_random_pattern_is_the_length_of_its_runs() {
+    let length = |options| job(&format!("direct=1 size=1m {options}"))["workload"]["run_length"].take();
+    assert_eq!(
+        ["rw=randread:8", "rw=randread", "rw=read:8"].map(length),
+        [json!(8), json!(null), json!(null)]
+    );
+    assert_eq!(job("direct=1 size=1m rw=randread:8")["workload"]["distribution"], json!("uniform"));
+    assert!(warnings(&lines("[a] rw=randread:8 rw_sequencer=identical size=1m")).contains("not honoured"));
+}
+
+#[test]
 fn copies_start_at_one_offset_unless_each_has_its_own_file_or_part() {
     let copies =
         |options| job(&format!("direct=1 rw=write size=1m numjobs=4 {options}"))["workload"]["copies"].take();

@@ -120,7 +120,7 @@ impl Curve {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::flow::{Class, SampleId, Scale};
+    use crate::flow::{BatchTimes, Class, SampleId, Scale};
 
     /// A path whose rate bends softly towards 100, and which counts its probes.
     struct Bend(usize);
@@ -164,7 +164,7 @@ mod tests {
             })
         }
 
-        fn batch(&mut self, _: Load, _: u32) -> Result<[f64; 2], ()> {
+        fn batch(&mut self, _: Load, _: u32) -> Result<BatchTimes, ()> {
             Err(())
         }
 

@@ -11,7 +11,7 @@ use super::lane::{Lane, OpenLane};
 use super::ledger::{Carried, Ledger};
 use super::reservoir::{Drain, Reservoir, ReservoirId, ReservoirSpec};
 use super::sharing::{Active, Pace, Sharing};
-use super::{ClassId, Prober};
+use super::{BatchTimes, ClassId, Prober};
 
 /// Once so many lanes have been solved for in all, and while so many are busy, events are taken in steps.
 const EXACT_WORK: u64 = 2_000_000;
@@ -39,6 +39,8 @@ pub(crate) struct Fluid<P, E> {
     pub steps: u64,
     pub(super) lanes: Vec<OpenLane>,
     transfers: Slab<Transfer<E>>,
+    /// Transfers that have just started, each with its lane and what happens at the end of its first request.
+    watched: Vec<(usize, Transfer<E>, E)>,
     pub(super) reservoirs: Vec<Reservoir>,
     /// By reservoir and class.
     write_backs: FxHashMap<(usize, ClassId), usize>,
@@ -68,6 +70,7 @@ impl<P: Prober, E: Copy> Fluid<P, E> {
             steps: 0,
             lanes,
             transfers,
+            watched: Vec::new(),
             reservoirs,
             write_backs,
             busy,
@@ -103,7 +106,7 @@ impl<P: Prober, E: Copy> Fluid<P, E> {
 
     pub fn add_lane(&mut self, lane: Lane) -> usize {
         self.wanted.resize(self.wanted.len().max(lane.tenant.map_or(0, |tenant| tenant + 1)), 0);
-        let request_bytes = self.sharing.prober.class(lane.class).request_bytes;
+        let request_bytes = self.sharing.prober.class(lane.sustained.class).request_bytes;
         self.lanes.push(OpenLane::new(lane, request_bytes));
         self.lanes.len() - 1
     }
@@ -124,6 +127,11 @@ impl<P: Prober, E: Copy> Fluid<P, E> {
             Some(open.lane.most_depth).filter(|_| !open.has_ended_one),
         );
         self.is_stale = true;
+    }
+
+    /// Has `event` happen when the first request of a transfer that has just started ends.
+    pub fn watch(&mut self, lane: usize, transfer: Transfer<E>, event: E) {
+        self.watched.push((lane, transfer, event));
     }
 
     /// Drops a lane's transfers. None of them ends.
@@ -147,10 +155,13 @@ impl<P: Prober, E: Copy> Fluid<P, E> {
     pub(super) fn write_back(&mut self, index: usize, writer: usize, level: f64, done: Option<E>) {
         let (reservoir, writer) = (&mut self.reservoirs[index], &self.lanes[writer].lane);
         let bytes = std::mem::replace(&mut reservoir.level, level) - level;
-        let class =
-            if let Drain::WriteBack { class, .. } = reservoir.spec.drain { class } else { writer.class };
+        let class = if let Drain::WriteBack { class, .. } = reservoir.spec.drain {
+            class
+        } else {
+            writer.sustained.class
+        };
         let depth = self.sharing.prober.class(class).filling_depth;
-        let apart = Lane::apart(writer.node, class, depth);
+        let apart = Lane { correction: writer.correction, ..Lane::apart(writer.node, class, depth) };
         let lane = self.write_backs.get(&(index, class)).copied().unwrap_or_else(|| self.add_lane(apart));
         self.write_backs.insert((index, class), lane);
         self.start(lane, Transfer { bytes, depth, done });
@@ -168,6 +179,8 @@ impl<P: Prober, E: Copy> Fluid<P, E> {
             if std::mem::take(&mut self.is_stale) {
                 self.solve()?;
                 self.work += self.busy.len() as u64;
+                self.time_first_requests()?;
+                continue;
             }
             let ends = self
                 .busy
@@ -222,17 +235,35 @@ impl<P: Prober, E: Copy> Fluid<P, E> {
     fn end(&mut self, lane: usize, transfer: Transfer<E>) -> Result<(), P::Error> {
         (self.is_stale, self.ended) = (true, self.ended + 1);
         let (Some(done), open) = (transfer.done, &mut self.lanes[lane]) else { return Ok(()) };
-        let (mut lead, is_repeat) = (0.0, std::mem::replace(&mut open.has_ended_one, true));
-        if open.lane.tenant.is_some() && transfer.depth > 1 {
-            let first = |class| self.active.partition_point(|one| one.class < class);
-            let own = &self.active[first(open.class)..first(ClassId(open.class.0 + 1))];
-            // A full reservoir hides the latency of the writes that wait for it, so the last one's is that of an empty one.
-            let class = open.lane.reservoirs.first().map_or(open.class, |stage| stage.1);
-            let together = if open.lane.discipline == Discipline::Waves { open.depth } else { 0 };
-            let requests = (transfer.bytes / open.request_bytes).max(together.into());
-            lead = self.sharing.lead(class, own, requests)?[usize::from(is_repeat)];
+        let is_repeat = std::mem::replace(&mut open.has_ended_one, true);
+        let (correction, lead) = (open.lane.correction, self.lead(lane, transfer)?);
+        self.at(
+            self.now + Duration::from_secs(if is_repeat { lead.later } else { lead.first } / correction),
+            done,
+        );
+        Ok(())
+    }
+
+    fn lead(&mut self, lane: usize, transfer: Transfer<E>) -> Result<BatchTimes, P::Error> {
+        let open = &self.lanes[lane];
+        if open.lane.tenant.is_none() || transfer.depth <= 1 {
+            return Ok(BatchTimes::default());
         }
-        self.at(self.now + Duration::from_secs(lead), done);
+        let first = |class| self.active.partition_point(|one| one.class < class);
+        let own = &self.active[first(open.member.class)..first(ClassId(open.member.class.0 + 1))];
+        // A full reservoir hides the latency of the writes that wait for it, so the last one's is that of an empty one.
+        let member = open.lane.reservoirs.first().map_or(open.member, |stage| stage.1);
+        let together = if open.lane.discipline == Discipline::Waves { open.depth } else { 0 };
+        self.sharing.lead(member, own, (transfer.bytes / open.request_bytes).max(together.into()))
+    }
+
+    /// Tells of the first requests of the transfers that have just started, now that their rates are known.
+    fn time_first_requests(&mut self) -> Result<(), P::Error> {
+        while let Some((lane, transfer, event)) = self.watched.pop() {
+            let (probed, open) = (self.lead(lane, transfer)?.first_request, &self.lanes[lane]);
+            let probed = probed / open.lane.correction;
+            self.at(self.now + Duration::from_secs(probed.max(open.request_bytes / open.rate)), event);
+        }
         Ok(())
     }
 }

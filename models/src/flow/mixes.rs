@@ -7,6 +7,10 @@ use super::{Class, ClassId, Load, Prober};
 
 /// A coarse mix is probed at no more than so many times the depth that fills the model.
 const COARSE_DEEPEST: u32 = 2;
+/// Loads that last for a whole run are probed at their own depths if they have no more than so many bytes in flight.
+const AFFORDABLE_BYTES: f64 = 1.2e9;
+/// A probe whose depth is within this share of a load's stands for it as it is.
+const LIKE_DEPTH: f64 = 0.02;
 
 pub(super) struct Mixed {
     /// Each class's tenants and depth, to the nearest power of two.
@@ -18,10 +22,8 @@ pub(super) struct Mixed {
     pub is_whole: bool,
 }
 
-pub(super) struct Mix {
-    /// For each class that mixes, its probed rate over the solver's.
-    corrections: Vec<(ClassId, f64)>,
-}
+/// For each class of a mix, its probed rate over the solver's.
+pub(super) type Corrections = Vec<(ClassId, f64)>;
 
 impl<P: Prober> Sharing<P> {
     /// Which transfers meet those of another class: in their own node, or in the pool. None if no two classes mix.
@@ -54,14 +56,19 @@ impl<P: Prober> Sharing<P> {
         let fillings: f64 = closed().map(|(class, _, depth)| depth / f64::from(class.filling_depth)).sum();
         let least = closed().map(|(class, tenants, depth)| tenants * f64::from(class.least_depth) / depth);
         let deepest = if closed().all(|(class, ..)| class.is_coarse) { COARSE_DEEPEST } else { DEEPEST };
-        let (cut, scale) =
-            (least.fold(f64::from(deepest) / fillings, f64::max).min(1.0), self.prober.scale());
+        let is_affordable = closed().all(|(class, ..)| class.is_fixed)
+            && closed().map(|(class, _, depth)| depth * class.request_bytes).sum::<f64>() <= AFFORDABLE_BYTES;
+        let cut =
+            if is_affordable { 1.0 } else { least.fold(f64::from(deepest) / fillings, f64::max).min(1.0) };
+        let scale = self.prober.scale();
         let load = |&(id, (class, tenants, depth)): &(ClassId, (Class, f64, f64))| {
             let depth = (depth * class.offered.map_or(cut, |_| 1.0)).round().max(1.0);
             Load { class: id, tenants: tenants.min(depth) as u32, depth: depth as u32 }
         };
         let is_as_it_is = |&(_, (class, _, depth)): &(ClassId, (Class, f64, f64))| {
-            class.is_fixed && depth.fract() == 0.0 && (!class.is_pooled || scale.nodes == scale.pool)
+            class.is_fixed
+                && (depth.round() / depth - 1.0).abs() < LIKE_DEPTH
+                && (!class.is_pooled || scale.nodes == scale.pool)
         };
         let tenants: usize = classes.iter().map(|(_, (class, ..))| class.tenants).sum();
         let key = |&(id, (class, tenants, depth)): &(ClassId, (Class, f64, f64))| match class.is_coarse {
@@ -102,7 +109,10 @@ impl<P: Prober> Sharing<P> {
         mixed: Mixed,
         paces: &mut [Pace],
     ) -> Result<(), P::Error> {
-        if !self.mixes.contains_key(&mixed.key) && self.prober.may_refine() {
+        let is_needed = || mixed.loads.iter().all(|load| self.prober.class(load.class).is_fixed);
+        if !self.mixes.contains_key(&mixed.key)
+            && (self.prober.may_refine() || is_needed() && self.nearest_mix(&mixed.key).is_none())
+        {
             let mix = self.probe_mix(&mixed.loads)?;
             self.mixes.insert(mixed.key.clone(), mix);
         }
@@ -110,7 +120,7 @@ impl<P: Prober> Sharing<P> {
             return Ok(());
         };
         for ((one, pace), _) in active.iter().zip(paces).zip(&mixed.is_mixed).filter(|one| *one.1) {
-            if let Some((_, correction)) = mix.corrections.iter().find(|known| known.0 == one.class) {
+            if let Some((_, correction)) = mix.iter().find(|known| known.0 == one.class) {
                 let offered = self.prober.class(one.class).offered.unwrap_or(f64::INFINITY);
                 pace.rate = (pace.rate * correction).min(offered);
             }
@@ -119,7 +129,7 @@ impl<P: Prober> Sharing<P> {
     }
 
     /// Of those that were probed with the same classes.
-    fn nearest_mix(&self, key: &[(ClassId, [i32; 2])]) -> Option<&Mix> {
+    fn nearest_mix(&self, key: &[(ClassId, [i32; 2])]) -> Option<&Corrections> {
         let alike = self
             .mixes
             .iter()
@@ -130,9 +140,9 @@ impl<P: Prober> Sharing<P> {
         alike.min_by_key(|(known, _)| (distance(known), *known)).map(|(_, mix)| mix)
     }
 
-    fn probe_mix(&mut self, loads: &[Load]) -> Result<Mix, P::Error> {
+    fn probe_mix(&mut self, loads: &[Load]) -> Result<Corrections, P::Error> {
         let (sample, solved) = (self.prober.steady(loads)?, self.solve_in_model(loads)?);
         let ratios = sample.rates.iter().zip(solved).map(|(probed, solved)| probed / solved);
-        Ok(Mix { corrections: loads.iter().map(|load| load.class).zip(ratios).collect() })
+        Ok(loads.iter().map(|load| load.class).zip(ratios).collect())
     }
 }

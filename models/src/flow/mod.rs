@@ -20,7 +20,7 @@ mod solver;
 pub(crate) use cache::ObjectCache;
 pub(crate) use channel::Discipline;
 pub(crate) use engine::{Fluid, Transfer};
-pub(crate) use lane::Lane;
+pub(crate) use lane::{Lane, Membership};
 pub(crate) use ledger::Carried;
 pub(crate) use reservoir::{Drain, ReservoirId, ReservoirSpec};
 
@@ -103,6 +103,16 @@ pub(crate) struct Sample {
     pub own_utilisation: f64,
 }
 
+/// The seconds that some requests take on an idle machine, or a part of those.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct BatchTimes {
+    /// Until the first request has ended.
+    pub first_request: f64,
+    /// Until all have: the first time, and when they follow on from others.
+    pub first: f64,
+    pub later: f64,
+}
+
 pub(crate) trait Prober {
     type Error;
 
@@ -113,8 +123,7 @@ pub(crate) trait Prober {
     /// Runs loads side by side until they are steady. With several, open loops keep their rates.
     fn steady(&mut self, loads: &[Load]) -> Result<Sample, Self::Error>;
 
-    /// The seconds that so many requests take on an idle machine: the first time, and when they follow on from others.
-    fn batch(&mut self, load: Load, requests: u32) -> Result<[f64; 2], Self::Error>;
+    fn batch(&mut self, load: Load, requests: u32) -> Result<BatchTimes, Self::Error>;
 
     /// Whether probes that would only refine an answer can still be afforded.
     fn may_refine(&self) -> bool;

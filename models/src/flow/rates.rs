@@ -33,7 +33,11 @@ impl<P: Prober, E: Copy> Fluid<P, E> {
         for place in 0..self.busy.len() {
             let lane = self.busy[place];
             let passes_on = self.taker(lane).is_some_and(|index| self.reservoirs[index].passes_on());
-            self.set_rate(lane, self.paces[place], passes_on.then(|| sustained[&lane]));
+            // Others meet what a reservoir passes on, as reads meet a buffer's programs.
+            let beside = sustained.get(&lane).filter(|_| self.taker(lane).is_none());
+            let pace =
+                *beside.filter(|beside| beside.rate < self.paces[place].rate).unwrap_or(&self.paces[place]);
+            self.set_rate(lane, pace, passes_on.then(|| sustained[&lane]));
         }
         Ok(())
     }
@@ -94,19 +98,23 @@ impl<P: Prober, E: Copy> Fluid<P, E> {
                     (if all > most { wanted(open) * most / all } else { wanted(open) }).max(1) as u32;
             }
             let stage = open.with_room(&self.reservoirs).nth(skipped);
-            open.class = stage.map_or(open.lane.class, |stage| stage.1);
+            open.member = stage.map_or(open.lane.sustained, |stage| stage.1);
         }
         let lanes = &self.lanes;
-        self.busy.sort_unstable_by_key(|&lane| (lanes[lane].class, lanes[lane].lane.node, lane));
+        self.busy.sort_unstable_by_key(|&lane| (lanes[lane].member.class, lanes[lane].lane.node, lane));
         self.active.clear();
         let active = |open: &OpenLane| Active {
-            class: open.class,
+            class: open.member.class,
             node: open.lane.node,
             depth: open.depth,
-            slower: open.lane.slower.filter(|_| open.class == open.lane.class),
+            slower: open.member.slower,
         };
         self.active.extend(self.busy.iter().map(|&lane| active(&lanes[lane])));
-        self.sharing.paces(&self.active, &mut self.paces)
+        self.sharing.paces(&self.active, &mut self.paces)?;
+        for (pace, &lane) in self.paces.iter_mut().zip(&self.busy) {
+            pace.rate *= lanes[lane].lane.correction;
+        }
+        Ok(())
     }
 
     /// Reservoirs that are written start their sums afresh, and those whose writers have stopped begin to empty.

@@ -6,9 +6,9 @@
 use rustc_hash::FxHashMap;
 
 use super::curve::Curve;
-use super::mixes::Mix;
+use super::mixes::Corrections;
 use super::solver::Solver;
-use super::{Class, ClassId, Load, Prober, SampleId, Scale, Scope};
+use super::{BatchTimes, Class, ClassId, Load, Prober, SampleId, Scale, Scope};
 
 /// One tenant's transfers of one class.
 #[derive(Clone, Copy, Debug)]
@@ -41,9 +41,9 @@ pub(super) struct Sharing<P> {
     pub prober: P,
     /// By class and tenants.
     curves: FxHashMap<(ClassId, u32), Curve>,
-    pub(super) mixes: FxHashMap<Vec<(ClassId, [i32; 2])>, Mix>,
+    pub(super) mixes: FxHashMap<Vec<(ClassId, [i32; 2])>, Corrections>,
     /// By the class, and its tenants, depth and requests, coarsely.
-    pub(super) leads: FxHashMap<(ClassId, [i32; 3]), [f64; 2]>,
+    pub(super) leads: FxHashMap<(ClassId, [i32; 3]), BatchTimes>,
     /// The pace of a class that only one tenant uses, by depth.
     alone: FxHashMap<(ClassId, u32), Pace>,
     solver: Solver,

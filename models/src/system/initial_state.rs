@@ -1,5 +1,7 @@
 //! Tells each drive and cache how it is used, so that it can start as long use would leave it.
 
+use std::collections::BTreeMap;
+
 use super::application::gpu_of;
 use super::assembly::Assembly;
 use super::line_caches::{LineCacheSpec, MOST_WARM_LINES};
@@ -112,6 +114,40 @@ fn within_reach(mut requests: DryRun, scenario: &Scenario, tenant: &Tenant) -> D
     })
 }
 
+/// The ranges that each tenant writes in its striped space, weighed in bytes a second.
+fn writes_of_each(
+    machine: &Machine,
+    tenants: &[Tenant],
+    traces: &dyn Traces,
+) -> Result<Vec<Vec<WrittenRange>>, TraceError> {
+    // For each part that a pilot has weighed: the bandwidth that it found, and that by which the ranges are weighed.
+    let (mut all, mut bandwidths) = (Vec::new(), BTreeMap::<_, (f64, f64)>::new());
+    for (tenant, requests) in tenants.iter().zip(sources::dry_runs(machine, tenants, traces)?) {
+        let is_paced = tenant.params.is_open_loop() || tenant.serves_application;
+        if tenant.region.is_some() {
+            let writes = traffic(tenant).into_iter().map(|traffic| WrittenRange {
+                trimmed: tenant.params.trim_fraction,
+                ..range(&traffic.writes(), is_paced)
+            });
+            all.push(writes.filter(|range| range.weight > 0.0).collect());
+            continue;
+        }
+        let requests = within_reach(requests, machine.scenario, tenant);
+        let (ranges, taken) = traced_writes(requests, tenant.client.stripe.capacity, is_paced)?;
+        all.push(ranges);
+        if let Some(found) = tenant.expected_bandwidth {
+            let sums = bandwidths.entry(tenant.part()).or_default();
+            *sums = (sums.0 + found, sums.1 + taken);
+        }
+    }
+    for (tenant, ranges) in tenants.iter().zip(&mut all) {
+        if let Some((found, taken)) = bandwidths.get(tenant.part()) {
+            ranges.iter_mut().for_each(|range| range.weight *= found / taken);
+        }
+    }
+    Ok(all)
+}
+
 /// The ranges written on each drive, if any starts in steady state or keeps streams apart. A trace or an application is gone through once for them.
 pub(super) fn written_ranges(
     machine: &Machine,
@@ -119,9 +155,8 @@ pub(super) fn written_ranges(
     traces: &dyn Traces,
 ) -> Result<Vec<Vec<WrittenRange>>, TraceError> {
     let (scenario, mut written) = (machine.scenario, vec![Vec::<WrittenRange>::new(); machine.drives.len()]);
-    let writes = |tenant: &Tenant| match tenant.serves_application {
-        true => scenario.workload.application_may_write(),
-        false => tenant.params.may_write() || tenant.arch.has_drive_cache(),
+    let writes = |tenant: &Tenant| {
+        tenant.may_write(scenario) || !tenant.serves_application && tenant.arch.has_drive_cache()
     };
     if !(machine.drives.iter().any(|drive| drive.params.goes_by_writes()) && tenants.iter().any(writes)) {
         return Ok(written);
@@ -157,20 +192,8 @@ pub(super) fn written_ranges(
     {
         add(tenants[source].stream, &[range], &tenants[source].client.drives, tenants[source].client.stripe)?;
     }
-    for (tenant, requests) in tenants.iter().zip(sources::dry_runs(machine, tenants, traces)?) {
-        let (stripe, is_paced) =
-            (tenant.client.stripe, tenant.params.is_open_loop() || tenant.serves_application);
-        let ranges = match tenant.region {
-            Some(_) => {
-                let writes = traffic(tenant).into_iter().map(|traffic| WrittenRange {
-                    trimmed: tenant.params.trim_fraction,
-                    ..range(&traffic.writes(), is_paced)
-                });
-                writes.filter(|range| range.weight > 0.0).collect()
-            }
-            None => traced_writes(within_reach(requests, scenario, tenant), stripe.capacity, is_paced)?,
-        };
-        add(tenant.stream, &ranges, &tenant.client.drives, stripe)?;
+    for (tenant, ranges) in tenants.iter().zip(writes_of_each(machine, tenants, traces)?) {
+        add(tenant.stream, &ranges, &tenant.client.drives, tenant.client.stripe)?;
         // Drives that cache a pool are written by its misses too.
         if tenant.arch.has_drive_cache() {
             let (drives, stripe) = remote::cache_drives(machine, tenant.arch, tenant.client.node);

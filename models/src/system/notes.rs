@@ -80,9 +80,19 @@ impl Machine<'_> {
             .map_or(Vec::new(), |drive| ssd::notes(drive.params, self.counts.ssd, has_trace, readings));
         notes.extend(self.scenario.archs().filter_map(|arch| arch.evidence).map(Evidence::note));
         notes.extend(self.unequal_drives());
+        notes.extend(self.one_step_epochs());
         notes.extend(super::off_spec::notes(self));
         notes.extend(super::remote::overrun_note(readings));
         notes
+    }
+
+    /// Workers start afresh in each epoch, so nothing is prefetched for its first step.
+    fn one_step_epochs(&self) -> Option<Note> {
+        let training = self.scenario.workload.training.as_ref().filter(|own| own.dataset.is_some())?;
+        let text = "Each epoch has one step, for which nothing is read ahead, so no drive keeps the GPUs busy. \
+                    Raise `workload.training.dataset.files`.";
+        (training.steps.is_none() && training.steps_per_epoch(training.ranks()) == 1)
+            .then(|| Note::new("one-step-epochs", text))
     }
 
     /// A stripe takes as much of each drive as its smallest has.

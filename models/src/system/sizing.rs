@@ -76,8 +76,9 @@ pub(super) fn size<'a>(machine: &Machine, tenants: &mut [Tenant<'a>]) -> Result<
             let (nvme, users) = (&machine.drives[drive].params.nvme, users[controller(tenant, drive)]);
             let offered = if arch.has_files_in_firmware() { u32::from(u16::MAX) } else { nvme.queues };
             if users > offered {
-                let problem =
-                    format!("is {offered}, but {users} streams of GPUs each need a queue pair on ssd{drive}");
+                let problem = format!(
+                    "is {offered}, but each GPU needs a queue pair for each of its streams, which makes {users} on ssd{drive}"
+                );
                 return Err(Invalid::new(
                     "ssd.nvme.queues",
                     problem,

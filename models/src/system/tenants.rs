@@ -10,7 +10,7 @@ use crate::base::{Endpoint, Invalid, Obstacle};
 use crate::stack::Stripe;
 use crate::stack::plan::{DataRoute, Placement, Plan, Transport};
 use crate::stack::transport::pool::Layout;
-use crate::workload::{OPEN_LOOP_OUTSTANDING, Region, WorkloadParams, nominal_rate};
+use crate::workload::{MAIN_STREAM, OPEN_LOOP_OUTSTANDING, Region, WorkloadParams, nominal_rate};
 
 /// Only residency limits what a kernel's own threads have in flight.
 const KERNEL_DEPTH: u32 = 1 << 20;
@@ -56,12 +56,27 @@ pub(super) struct Tenant<'a> {
     pub own_requests: u32,
     /// Its requests a second, by which it is weighed against others in what long use leaves.
     pub expected_rate: f64,
+    /// The same in bytes, for an application or a closed trace that a pilot has weighed.
+    pub expected_bandwidth: Option<f64>,
     /// Where synthetic requests go. None for a trace.
     pub region: Option<Region>,
     pub workers: Workers,
 }
 
 impl Tenant<'_> {
+    /// The part of the workload that keeps one pace: its stream, or the application with all of its streams.
+    pub fn part(&self) -> &str {
+        if self.serves_application { MAIN_STREAM } else { self.stream }
+    }
+
+    pub fn may_write(&self, scenario: &Scenario) -> bool {
+        if self.serves_application {
+            scenario.workload.application_may_write()
+        } else {
+            self.params.may_write()
+        }
+    }
+
     pub fn share(&self) -> f64 {
         self.shares[self.place]
     }
@@ -159,6 +174,7 @@ pub(super) fn tenants<'a>(machine: &Machine<'a>) -> Result<Vec<Tenant<'a>>, Inva
                 is_blocking: blocking.is_some(),
                 client,
                 expected_rate: nominal_rate(params) * shares[place],
+                expected_bandwidth: None,
                 shares,
                 place,
                 outstanding,

@@ -7,12 +7,13 @@ use super::serving::ServingParams;
 use crate::base::{Invalid, Unused};
 
 /// The keys of a synthetic pattern, for which neither a trace nor an application has a use.
-const PATTERN_KEYS: [&str; 13] = [
+const PATTERN_KEYS: [&str; 14] = [
     "pattern",
     "read_fraction",
     "block_sizes",
     "write_block_size",
     "copies",
+    "run_length",
     "burst",
     "span",
     "offset",
@@ -42,10 +43,15 @@ impl WorkloadParams {
             ("threads", self.threads.unwrap_or(1), 1, 65_536),
             ("files", self.files.unwrap_or(1), 1, 65_536),
             ("copies", self.copies.unwrap_or(1), 1, 65_536),
+            ("run_length", self.run_length.unwrap_or(1), 1, 1 << 20),
             ("flush_every", self.flush_every.unwrap_or(1), 1, u32::MAX),
             ("burst", self.burst, 1, 1 << 20),
         ];
         Invalid::unless_all_within(table, &counts)?;
+        if self.requests_in_a_run() > 1 && self.distribution == Distribution::Shuffled {
+            let problem = "would repeat blocks, which `distribution = \"shuffled\"` takes once each";
+            return Err(Invalid::new(key("run_length"), problem, "unset it, or choose `uniform`"));
+        }
         self.replay.check(table)?;
         self.serving.iter().filter(|_| table == "workload").try_for_each(ServingParams::check)?;
         let kinds = [
@@ -203,7 +209,7 @@ impl WorkloadParams {
             (self.trace.is_none() && self.trace_format.is_some(), &["trace_format"], "there is no trace"),
             (!self.is_mixed(), &["read_fraction", "write_block_size"], "the pattern is not `randrw` or `rw`"),
             (!self.is_sequential(), &["copies"], "the pattern is random"),
-            (self.is_sequential(), &["distribution"], "the pattern is sequential"),
+            (self.is_sequential(), &["distribution", "run_length"], "the pattern is sequential"),
             (
                 self.distribution != Distribution::HotCold,
                 &["hot_span", "hot_requests"],

@@ -18,6 +18,10 @@ pub(crate) struct Generator {
     copies: usize,
     /// The copy whose turn it is.
     turn: usize,
+    /// The requests that follow each one at a drawn address, how many of them are still to come, and the block of the next.
+    followers: u32,
+    followers_left: u32,
+    following: u64,
     /// Each size, with the share of requests that have it or an earlier one. Empty if all are one block.
     sizes: Vec<(u64, f64)>,
     write_size: Option<u64>,
@@ -53,6 +57,9 @@ impl Generator {
             walks: vec![Addresses::new(distribution, params, region, first, files); walks],
             copies: copies as usize,
             turn: 0,
+            followers: params.requests_in_a_run() - 1,
+            followers_left: 0,
+            following: 0,
             sizes: sizes.collect(),
             write_size,
             read_share: params.read_share(),
@@ -90,11 +97,18 @@ impl Generator {
         };
         let walk = self.turn + if op == Op::Read { 0 } else { self.walks.len() - self.copies };
         self.turn = if self.turn + 1 == self.copies { 0 } else { self.turn + 1 };
-        let mut block = self.walks[walk].next(blocks, random);
         // With one size for reads and one for writes, each is aligned to its own, as in fio.
-        if self.write_size.is_some() && self.sizes.len() == 1 {
-            block -= block % blocks;
-        }
+        let alignment = (self.write_size.is_some() && self.sizes.len() == 1).then_some(blocks);
+        let following = alignment.map_or(self.following, |blocks| self.following.next_multiple_of(blocks));
+        let block = if self.followers_left > 0 && following + blocks <= self.region.blocks {
+            self.followers_left -= 1;
+            following
+        } else {
+            self.followers_left = self.followers;
+            let drawn = self.walks[walk].next(blocks, random);
+            alignment.map_or(drawn, |blocks| drawn - drawn % blocks)
+        };
+        self.following = block + blocks;
         TraceRecord { time, op, offset: self.region.address(block), bytes }
     }
 }
@@ -126,6 +140,22 @@ mod tests {
     fn copies_go_through_the_same_blocks() {
         let all = requests("workload.pattern='write' workload.copies=3");
         assert!(all.iter().map(|one| one.1).eq((0..500).map(|index| index / 3)));
+    }
+
+    #[test]
+    fn a_run_goes_on_in_order_from_a_random_address_until_its_length_or_the_end_of_the_span() {
+        let all = requests("workload.pattern='randread' workload.run_length=8");
+        let runs: Vec<_> = all.chunk_by(|a, b| a.1 + 1 == b.1).collect();
+        assert!(runs[..runs.len() - 1].iter().all(|run| run.len() == 8 || run[run.len() - 1].1 == 999));
+        assert!(runs.len() >= 500 / 8 && !runs.is_sorted_by_key(|run| run[0].1));
+    }
+
+    #[test]
+    fn a_run_of_reads_and_larger_writes_never_goes_back() {
+        let all =
+            requests("workload.pattern='randrw' workload.write_block_size='16KiB' workload.run_length=500");
+        let turns = all.windows(2).filter(|pair| pair[1].1 < pair[0].1 + pair[0].2);
+        assert!(turns.into_iter().all(|pair| pair[0].1 + pair[0].2 > 996));
     }
 
     #[test]

@@ -10,6 +10,7 @@ use super::app::{Applications, GnnParams, GraphParams, PhaseParams};
 use super::serving::{DRAM_STREAMS, ServingParams};
 use super::trace::{Pace, ReplayParams};
 use super::training::TrainingParams;
+use crate::base::Op;
 use crate::base::extension::Named;
 use crate::hardware::gpu::KernelParams;
 use crate::hardware::nvme::Priority;
@@ -39,6 +40,8 @@ pub(crate) struct WorkloadParams {
     pub files: Option<u32>,
     /// Copies of a sequential pattern that each go through the same blocks, as fio's `numjobs` do with one `filename`. Without it, one.
     pub copies: Option<u32>,
+    /// Requests of a random pattern that go in order from each address drawn, as in fio's `rw=randread:8`. Without it, one.
+    pub run_length: Option<u32>,
     /// How random addresses are spread over the span.
     pub distribution: Distribution,
     /// Share of the span, from its start, that is hot under `hot-cold`.
@@ -90,6 +93,9 @@ pub(crate) struct WorkloadParams {
     pub phase: BTreeMap<String, PhaseParams>,
     /// How many times the phases are gone through.
     pub rounds: u32,
+    /// Ends a probe after so many, with its data laid out for all.
+    #[serde(skip)]
+    pub first_rounds: Option<u32>,
     /// The units of work that each GPU does in a round.
     pub items: f64,
     /// What those are called.
@@ -174,14 +180,13 @@ impl WorkloadParams {
             || self.phase.values().any(|phase| phase.barrier == Some(true) || phase.aggregates())
     }
 
-    /// Whether the phases that a stream moves write at random, so that garbage collection has data to move.
-    pub fn overwrites_at_random(&self, stream: &str) -> bool {
+    /// Whether the phases that a stream moves read at random, or write at random.
+    pub fn draws_addresses(&self, stream: &str, op: Op) -> bool {
         let mut phases = self.phases.iter().flatten().map(|name| &self.phase[name]);
         phases.any(|phase| {
             phase.stream.as_deref().unwrap_or(MAIN_STREAM) == stream
-                && phase
-                    .write
-                    .is_some_and(|write| write.distribution.is_some_and(|how| how != Distribution::Strided))
+                && (if op == Op::Read { phase.read } else { phase.write })
+                    .is_some_and(|own| own.distribution.is_some_and(|how| how != Distribution::Strided))
         })
     }
 
@@ -196,6 +201,7 @@ impl WorkloadParams {
             block_sizes: None,
             write_block_size: None,
             copies: None,
+            run_length: None,
             span: None,
             offset: None,
             files: None,
@@ -248,6 +254,11 @@ impl WorkloadParams {
 
     pub fn is_sequential(&self) -> bool {
         matches!(self.pattern, Pattern::Read | Pattern::Write | Pattern::Rw)
+    }
+
+    /// The requests that go in order from each address drawn.
+    pub(super) fn requests_in_a_run(&self) -> u32 {
+        self.run_length.filter(|_| !self.is_sequential()).unwrap_or(1)
     }
 
     pub(super) fn is_mixed(&self) -> bool {

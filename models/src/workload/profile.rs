@@ -40,7 +40,7 @@ pub(crate) fn synthetic_traffic(params: &WorkloadParams, rate: f64, region: Regi
         start: region.address(first),
         end: region.address(end),
         weight: weight * part / total,
-        request_bytes: params.mean_size(),
+        request_bytes: params.mean_size() * u64::from(params.requests_in_a_run()),
         order,
         write_share: writes / (writes + params.read_share()),
     });
@@ -61,11 +61,12 @@ fn zipf_parts(blocks: u64, exponent: f64) -> Vec<(u64, u64, f64)> {
 }
 
 /// Goes through a whole trace or application, and gives the extent of its writes in each of a few hundred parts of the space.
+/// With them comes the bandwidth, reads included, that their weights take it to have.
 pub(crate) fn traced_writes(
     mut next: DryRun,
     capacity: u64,
     is_paced: bool,
-) -> Result<Vec<WrittenRange>, TraceError> {
+) -> Result<(Vec<WrittenRange>, f64), TraceError> {
     #[derive(Clone, Copy)]
     struct Bucket {
         start: u64,
@@ -77,8 +78,10 @@ pub(crate) fn traced_writes(
     }
     let empty = Bucket { start: u64::MAX, end: 0, bytes: 0, writes: 0, in_order: 0, last_end: 0 };
     let (mut buckets, mut seconds) = (vec![empty; TRACE_BUCKETS as usize], NOMINAL_SECONDS);
+    let mut moved = 0.0;
     while let Some(record) = next()? {
         seconds = seconds.max(record.time.as_secs());
+        moved += record.op.data_bytes(record.bytes) as f64;
         if record.op == Op::Write {
             let bucket = &mut buckets[(record.offset / capacity.div_ceil(TRACE_BUCKETS)) as usize];
             bucket.in_order += u64::from(record.offset == bucket.last_end);
@@ -98,7 +101,7 @@ pub(crate) fn traced_writes(
         trimmed: 0.0,
         handle: 0,
     });
-    Ok(ranges.collect())
+    Ok((ranges.collect(), moved / seconds))
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use gpuiosim_sim_core::{Readings, Time};
 
-use super::job::{JobEvent, Load, RankSpec};
+use super::job::{JobEvent, Load, RankSpec, Staging};
 use super::{Access, Batch, JobStats, Pieces, PromptRecord, TraceError};
 use crate::base::{BatchId, Leg, Note, Op};
 
@@ -35,6 +35,11 @@ pub(crate) trait Runtime: Sized {
 
     /// The bytes that a source has moved into and out of GPU memory.
     fn moved(&mut self, source: u16) -> &mut u64;
+
+    /// Whether a batch's bytes count as `moved` at once. The GPU's own threads count theirs as they go, where they are simulated.
+    fn counts_when_ordered(staging: Staging) -> bool {
+        matches!(staging, Staging::Cpu { .. }) || !Self::CUTS_REQUESTS
+    }
 
     /// Sends bytes from a GPU to the one that gathers for it, and then tells the job of `done`.
     fn send(&mut self, gpu: usize, bytes: u64, done: JobEvent);

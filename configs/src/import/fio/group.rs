@@ -46,7 +46,8 @@ pub(super) fn loads<'a>(
         // Copies take the GPUs in turn.
         let copies = gpus.iter().cycle().take(requests.copies as usize).map(|&index| (index, 1));
         let mut extra = Vec::from_iter(hardware.gpu_shares(copies));
-        let mut has_no_repeats = !requests.is_random || has_random_map(job)?;
+        let mut has_no_repeats = !requests.is_random
+            || has_random_map(job)? && requests.run_length.is_none_or(|length| length == 1);
         if requests.is_random && has_no_repeats {
             let is_counted = matches!(flows[0].end, End::Requests(_));
             if is_counted && requests.all_sizes().any(|size| size != requests.smallest()) {

@@ -10,11 +10,13 @@ pub(super) const READ: usize = 0;
 const WRITE: usize = 1;
 pub(super) const TRIM: usize = 2;
 const LARGEST_BLOCK: u64 = 1 << 32;
+const LONGEST_RUN: u32 = 1 << 20;
 
 #[derive(PartialEq)]
 pub(super) struct Requests {
     pub engine: Engine,
     pub is_random: bool,
+    pub run_length: Option<u32>,
     pub read_share: f64,
     /// The direction of those that are no reads.
     pub other: usize,
@@ -40,7 +42,17 @@ impl Requests {
             job.remark(format!("`{}` {why}, so its depth is 1 and not its `iodepth`.", excerpt(&job.name)));
         }
         let depth = copies * why.map_or(each, |_| 1);
-        Ok(Self { engine, is_random, read_share, other, sizes, rates, copies, depth })
+        Ok(Self {
+            engine,
+            is_random,
+            run_length: run_length(job, is_random),
+            read_share,
+            other,
+            sizes,
+            rates,
+            copies,
+            depth,
+        })
     }
 
     pub fn all_sizes(&self) -> impl Iterator<Item = u64> {
@@ -63,10 +75,7 @@ pub(super) fn is_poisson(job: &Job) -> bool {
 /// Whether a job is random, the share of it that is reads, and the direction of the rest.
 fn pattern(job: &Job) -> Result<(bool, f64, usize), Error> {
     let text = job.text("rw").unwrap_or("read").to_lowercase();
-    let (name, modifier) = text.split_once(':').unwrap_or((&text, ""));
-    if !modifier.is_empty() {
-        job.remark(format!("The `:{}` of `rw` is not honoured.", excerpt(modifier)));
-    }
+    let name = text.split(':').next().unwrap_or_default();
     let (read_share, other) = match name.strip_prefix("rand").unwrap_or(name) {
         "read" => (1.0, WRITE),
         "write" | "trimwrite" => (0.0, WRITE),
@@ -90,6 +99,21 @@ fn pattern(job: &Job) -> Result<(bool, f64, usize), Error> {
         job.remark("`percentage_random` was rounded to none or all, for reads and writes alike.".to_owned());
     }
     Ok((name.starts_with("rand") && random_percent >= 50, read_share, other))
+}
+
+/// The N of `rw=randread:N`. After a sequential pattern it is a gap, and with another sequencer a count of repeats.
+fn run_length(job: &Job, is_random: bool) -> Option<u32> {
+    let (_, modifier) = job.text("rw")?.split_once(':').filter(|(_, modifier)| !modifier.is_empty())?;
+    let goes_on = job.text("rw_sequencer").is_none_or(|how| how.eq_ignore_ascii_case("sequential"));
+    let length = modifier
+        .trim()
+        .parse()
+        .ok()
+        .filter(|length| is_random && goes_on && (1..=LONGEST_RUN).contains(length));
+    if length.is_none() {
+        job.remark(format!("The `:{}` of `rw` is not honoured.", excerpt(modifier)));
+    }
+    length
 }
 
 /// The sizes of one direction's requests, each with its weight in percent.

@@ -145,6 +145,9 @@ fn extra(
             ));
         }
     }
+    if let Some(length) = requests.run_length {
+        add("run_length", integer(length.into()).into(), "");
+    }
     if requests.other == TRIM {
         add("trim_fraction", 1.0.into(), "");
     } else if trims_and_writes(job) {

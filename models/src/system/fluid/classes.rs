@@ -19,12 +19,19 @@ const FEWEST_DRIVES: u64 = 4;
 /// The data that a probe of hits goes round. Its cache has twice that room, and a probe of misses or of sustained writes no more.
 pub(super) const CACHED_SPAN: u64 = 1 << 30;
 
+/// Requests that fall at random in data of this size, in runs of so many.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Scatter {
+    pub span: u64,
+    pub run_length: u32,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Asker {
-    /// Kernels, whose batches the stream's threads share. If they fall at random, it is in data of this size.
-    Steps { scattered_over: Option<u64> },
+    /// Kernels, whose batches the stream's threads share.
+    Steps(Option<Scatter>),
     /// A queue of a KV cache's transfers, which keeps one depth in flight.
-    Blocks { scattered_over: Option<u64> },
+    Blocks(Option<Scatter>),
     /// A data set's workers, each of which waits for its one request.
     Workers,
     /// So many such threads for each file of a checkpoint.
@@ -142,7 +149,7 @@ impl<'a> ClassSpec<'a> {
             offered: first.params.rate.map(|rate| rate.0 * request_bytes / own.len() as f64),
             is_fixed: self.kind == Kind::Pattern && first.params.gpu_shares.is_none(),
             is_coarse: match self.kind {
-                Kind::Application(requests) => matches!(requests.asker, Asker::Blocks { .. }),
+                Kind::Application(requests) => matches!(requests.asker, Asker::Blocks(_)),
                 Kind::WriteBack => first.serves_application && scenario.workload.serving.is_some(),
                 _ => false,
             },

@@ -4,9 +4,10 @@ use rustc_hash::FxHashMap;
 
 use super::classes::{Asker, ClassSpec, Kind, Requests, State};
 use super::probes::Probes;
+use super::rounds::Corrections;
 use super::run::Event;
 use crate::base::{Leg, Op};
-use crate::flow::{Discipline, Drain, Fluid, Lane, ObjectCache, ReservoirId, ReservoirSpec};
+use crate::flow::{Discipline, Drain, Fluid, Lane, Membership, ObjectCache, ReservoirId, ReservoirSpec};
 use crate::system::application;
 use crate::system::machine::Machine;
 use crate::system::tenants::Tenant;
@@ -29,10 +30,11 @@ pub(super) struct Lanes<'a> {
     /// The most CPU threads that one has.
     most_threads: FxHashMap<&'a str, u32>,
     caches: FxHashMap<(usize, usize), ObjectCache>,
+    corrections: Corrections,
 }
 
 impl<'a> Lanes<'a> {
-    pub fn new(machine: &'a Machine<'a>, tenants: &'a [Tenant<'a>]) -> Self {
+    pub fn new(machine: &'a Machine<'a>, tenants: &'a [Tenant<'a>], corrections: Corrections) -> Self {
         let streams = tenants.chunk_by(|a, b| a.stream == b.stream);
         let most_threads = streams
             .map(|own| (own[0].stream, own.iter().map(Tenant::cpu_threads).max().unwrap_or(0)))
@@ -54,6 +56,7 @@ impl<'a> Lanes<'a> {
             largest_steps,
             most_threads,
             caches,
+            corrections,
         }
     }
 
@@ -85,6 +88,16 @@ impl<'a> Lanes<'a> {
         self.open[place].iter().map(|&(kind, _, lane)| (kind, lane))
     }
 
+    /// The first lane in which a tenant has written to storage for an application, with its requests.
+    pub fn writing(&self, place: usize) -> Option<(Requests, usize)> {
+        self.of(place).find_map(|(kind, lane)| match kind {
+            Kind::Application(own @ Requests { op: Op::Write, leg: Leg::Whole | Leg::Storage, .. }) => {
+                Some((own, lane))
+            }
+            _ => None,
+        })
+    }
+
     /// `bytes` is about how much the tenant will now move.
     pub fn lane(
         &mut self,
@@ -110,6 +123,11 @@ impl<'a> Lanes<'a> {
         } else {
             bytes
         };
+        let threads = Some(tenant.cpu_threads()).filter(|&own| own < self.most_threads[tenant.stream]);
+        let member = |spec, probes: &mut Probes<'a>| Membership {
+            class: probes.class_of(spec),
+            slower: threads.map(|_| probes.class_of(ClassSpec { threads, ..spec })),
+        };
         let (mut reservoirs, node) = (Vec::new(), tenant.client.node);
         for (state, reservoir) in self.reservoirs_of(place, kind, bytes, fluid) {
             let key = (
@@ -118,11 +136,9 @@ impl<'a> Lanes<'a> {
                 matches!(reservoir.drain, Drain::WriteBack { .. }).then_some(node),
             );
             let id = *self.reservoirs.entry(key).or_insert_with(|| fluid.add_reservoir(reservoir));
-            reservoirs.push((id, fluid.prober().class_of(ClassSpec { state, ..spec })));
+            reservoirs.push((id, member(ClassSpec { state, ..spec }, fluid.prober())));
         }
-        let class = fluid.prober().class_of(spec);
-        let threads = Some(tenant.cpu_threads()).filter(|&own| own < self.most_threads[tenant.stream]);
-        let slower = threads.map(|_| fluid.prober().class_of(ClassSpec { threads, ..spec }));
+        let sustained = member(spec, fluid.prober());
         let discipline = match tenant.arch.is_on_gpu() {
             _ if spec.has_a_thread_for_each() => Discipline::Threads,
             true => Discipline::Waves,
@@ -135,12 +151,12 @@ impl<'a> Lanes<'a> {
         let lane = fluid.add_lane(Lane {
             tenant: Some(place),
             node,
-            class,
-            slower,
+            sustained,
             most_depth,
             discipline,
             reservoirs,
             is_counted: !is_copy,
+            correction: self.corrections.get(tenant.part()).copied().unwrap_or(1.0),
         });
         self.open[place].push((kind, state, lane));
         lane
@@ -204,7 +220,7 @@ impl<'a> Lanes<'a> {
                 let capacity = capacity * (stripes as f64 / tenant.client.drives.len() as f64).min(1.0);
                 // Nothing waits for a KV cache's stores but the room that they hold.
                 let matters = starts_empty
-                    && !matches!(kind, Kind::Application(Requests { asker: Asker::Blocks { .. }, .. }))
+                    && !matches!(kind, Kind::Application(Requests { asker: Asker::Blocks(_), .. }))
                     && !is_pressed
                     && capacity > SLIGHT * bytes * writers.max(1) as f64
                     && tenant.params.flush_every.is_none();

@@ -8,6 +8,7 @@ mod model;
 mod probe;
 mod probes;
 mod report;
+mod rounds;
 mod run;
 mod runtime;
 mod trial;

@@ -13,7 +13,7 @@ use crate::system::machine::Machine;
 use crate::system::run::{System, always};
 use crate::system::scenario::Scenario;
 use crate::system::tenants::{Tenant, apportion};
-use crate::system::{SimError, tenants};
+use crate::system::{SimError, pilot, tenants};
 use crate::workload::{Amount, NoTraces, Source, WANDERINGS};
 
 /// A warm-up and a window each last for at least so many times every stream's depth, and for so many bytes.
@@ -31,6 +31,8 @@ const COARSE: Care = Care { windows: 4, events: MOST_EVENTS / 8, agreements: 1, 
 /// A batch is repeated until there have been so many bytes, or so many repeats.
 const BATCHES_BYTES: f64 = 300e6;
 const MOST_BATCHES: u64 = 16;
+/// For a mean, or for tenants to drift apart.
+const FEWEST_REPEATS: u64 = 3;
 /// Each part gives up after so many events.
 const MOST_EVENTS: u64 = 8_000_000;
 /// A buffer that keeps less than this share of what it is given is as full as it gets.
@@ -52,6 +54,7 @@ struct Care {
 
 pub(super) struct Measured {
     pub window: Duration,
+    pub first_request: Duration,
     pub first_batch: Duration,
     pub readings: Readings,
     /// Each stream's bytes a second, by its name.
@@ -93,6 +96,29 @@ pub(super) fn measure(
     gatherings: &[(usize, usize)],
     how: fn(System) -> Result<Measured, SimError>,
 ) -> Result<Arc<Measured>, SimError> {
+    remembered(scenario, name, |machine| {
+        how(System::with_gatherings(machine, &tenants::tenants(machine)?, &NoTraces, gatherings)?)
+    })
+}
+
+/// The same for a scenario that stands for all of a run, and so starts as that would under `burst`.
+pub(super) fn measure_whole(
+    scenario: &Scenario,
+    name: &str,
+    how: fn(System) -> Result<Measured, SimError>,
+) -> Result<Arc<Measured>, SimError> {
+    remembered(scenario, name, |machine| {
+        let mut tenants = tenants::tenants(machine)?;
+        pilot::weigh(machine, &mut tenants, &NoTraces)?;
+        how(System::new(machine, &tenants, &NoTraces)?)
+    })
+}
+
+fn remembered(
+    scenario: &Scenario,
+    name: &str,
+    run: impl FnOnce(&Machine) -> Result<Measured, SimError>,
+) -> Result<Arc<Measured>, SimError> {
     static KEPT: Mutex<BTreeMap<u64, Arc<Measured>>> = Mutex::new(BTreeMap::new());
     let kept = || KEPT.lock().expect("nothing panics while it holds the lock");
     let mut hasher = DefaultHasher::new();
@@ -101,13 +127,7 @@ pub(super) fn measure(
     if let Some(known) = kept().get(&key) {
         return Ok(known.clone());
     }
-    let machine = Machine::new(scenario)?;
-    let measured = Arc::new(how(System::with_gatherings(
-        &machine,
-        &tenants::tenants(&machine)?,
-        &NoTraces,
-        gatherings,
-    )?)?);
+    let measured = Arc::new(run(&Machine::new(scenario)?)?);
     let mut kept = kept();
     if kept.len() == MOST_KEPT {
         kept.clear();
@@ -116,26 +136,44 @@ pub(super) fn measure(
     Ok(measured)
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Repeats {
+    Never,
+    /// In step, for the mean of a batch whose work is drawn at random.
+    ForMean,
+    /// Each tenant waits for the others.
+    InStep,
+    /// Each goes on as soon as it can, so that they drift apart.
+    Apart,
+}
+
 /// Runs a counted stream to its end, and a short one again and again, as an application's steps would.
 ///
 /// It keeps the time of the first apart, since nothing has read ahead for it. The window is the mean time of the rest.
-/// Tenants that are not `in_step` each go on as soon as they can, and so drift apart.
-pub(super) fn in_batches(mut system: System, in_step: bool) -> Result<Measured, SimError> {
+pub(super) fn in_batches(mut system: System, repeats: Repeats) -> Result<Measured, SimError> {
     let (tenants, params) = (system.tenants, system.tenants[0].params);
     let requests = params.requests.expect("a batch is counted");
-    let further = ((BATCHES_BYTES / (requests as f64 * params.mean_data_bytes())) as u64).min(MOST_BATCHES);
-    let (mut left, mut first_batch) = (vec![further; tenants.len()], None);
+    let needs_more = repeats == Repeats::ForMean || repeats == Repeats::Apart && tenants.len() > 1;
+    let fewest = if needs_more { FEWEST_REPEATS } else { 0 };
+    let most = if repeats == Repeats::Never { 0 } else { MOST_BATCHES };
+    let further = ((BATCHES_BYTES / (requests as f64 * params.mean_data_bytes())) as u64).clamp(fewest, most);
+    let mut left = vec![further; tenants.len()];
+    let (mut first_request, mut first_ends) = (Duration::ZERO, Vec::new());
+    system.world.demand.finished = Some(Vec::new());
     system.open_window();
     system.start();
     while system.world.demand.sources.iter().any(|source| !source.is_finished()) {
         (system.world.demand.outcome, system.world.demand.unfinished) = (None, 1);
         system.run_until(u64::MAX, |system| system.world.demand.outcome.is_some())?;
-        let is_idle: Vec<_> = system.world.demand.sources.iter().map(Source::is_finished).collect();
-        if is_idle.iter().zip(&left).all(|(&is_idle, &left)| is_idle || left < further) {
-            first_batch.get_or_insert(system.world.now() - Time::ZERO);
+        if let Some((first, _)) = system.world.demand.finished.take().iter().flatten().next() {
+            first_request = first.charged - Time::ZERO;
         }
-        for (place, tenant) in tenants.iter().enumerate().filter(|_| !in_step || !is_idle.contains(&false)) {
+        let is_idle: Vec<_> = system.world.demand.sources.iter().map(Source::is_finished).collect();
+        for (place, tenant) in
+            tenants.iter().enumerate().filter(|_| repeats == Repeats::Apart || !is_idle.contains(&false))
+        {
             if is_idle[place] && left[place] > 0 {
+                first_ends.extend((left[place] == further).then_some((place, system.world.now())));
                 left[place] -= 1;
                 system.world.demand.sources[place].resume(apportion(
                     requests,
@@ -146,10 +184,26 @@ pub(super) fn in_batches(mut system: System, in_step: bool) -> Result<Measured, 
             }
         }
     }
-    let measured = system.measured();
-    let first_batch = first_batch.unwrap_or(measured.window);
-    let window = if further == 0 { first_batch } else { (measured.window - first_batch) / further };
-    Ok(Measured { first_batch, window, ..measured })
+    let (now, sources) = (system.world.now(), &system.world.demand.sources);
+    let end = |place: usize| if repeats == Repeats::Apart { sources[place].last_completion } else { now };
+    let repeating: f64 = first_ends.iter().map(|&(place, first)| end(place).since(first).as_secs()).sum();
+    let first_batch = first_ends.last().map_or(now, |last| last.1) - Time::ZERO;
+    let window = match further * first_ends.len() as u64 {
+        0 => first_batch,
+        batches => Duration::from_secs(repeating / batches as f64),
+    };
+    let first_batch =
+        if repeats == Repeats::ForMean { (now - Time::ZERO) / (further + 1) } else { first_batch };
+    Ok(Measured { first_request, first_batch, window, ..system.measured() })
+}
+
+/// Runs an application, whose time is the window.
+pub(super) fn to_its_end(mut system: System) -> Result<Measured, SimError> {
+    system.open_window();
+    system.start();
+    system.run_until(u64::MAX, |system| system.world.demand.outcome.is_some())?;
+    system.world.demand.outcome.take().transpose()?;
+    Ok(system.measured())
 }
 
 /// Runs streams until their rates are known, with buffers that cannot fill.
@@ -313,6 +367,7 @@ impl System<'_> {
         let at_end = self.read_meters();
         Measured {
             window,
+            first_request: Duration::ZERO,
             first_batch: window,
             rates: self.streams().map(|own| own[0].stream.to_owned()).zip(self.rates()).collect(),
             nodes: nodes.len(),

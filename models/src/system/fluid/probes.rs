@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use gpuiosim_sim_core::Duration;
-use gpuiosim_sim_core::Meter;
+use gpuiosim_sim_core::{Duration, Meter, Rate};
 
-use super::classes::{ClassSpec, Kind, State};
+use super::classes::{Asker, ClassSpec, Kind, Requests, State};
 use super::exchanges;
 use super::model::ScaleModel;
-use super::probe::{self, Measured};
+use super::probe::{self, Measured, Repeats};
 use super::trial::{Machines, Probed, idle, trial};
-use crate::flow::{Class, ClassId, Load, Prober, ResourceDemand, Sample, SampleId, Scale, Scope};
+use super::validity::BULK_BYTES;
+use crate::flow::{BatchTimes, Class, ClassId, Load, Prober, ResourceDemand, Sample, SampleId, Scale, Scope};
 use crate::hardware::host::HOST_CORES;
 use crate::system::machine::Machine;
+use crate::system::run::System;
 use crate::system::tenants::Tenant;
 use crate::system::verdict::FULL;
 use crate::system::{SimError, resource_kind};
@@ -27,6 +28,7 @@ const SLIGHT: f64 = 0.1;
 const EVEN: f64 = 0.6;
 /// Sizes within this factor of each other share a class.
 const LIKE_SIZE: f64 = 1.15;
+const AT_ONCE: Rate = Rate(1e9);
 
 pub(super) struct Probes<'a> {
     machine: &'a Machine<'a>,
@@ -38,6 +40,7 @@ pub(super) struct Probes<'a> {
     kinds: Vec<(String, &'static str)>,
     pub samples: Vec<Arc<Measured>>,
     gathering: Option<f64>,
+    lone_writes: BTreeMap<ClassId, [Duration; 2]>,
     pub events: u64,
 }
 
@@ -57,6 +60,7 @@ impl<'a> Probes<'a> {
             kinds,
             samples,
             gathering: None,
+            lone_writes: BTreeMap::new(),
             events: 0,
         })
     }
@@ -97,6 +101,34 @@ impl<'a> Probes<'a> {
             (self.events, self.gathering) = (self.events + measured.events, Some(measured.rate()));
         }
         Ok(self.gathering.unwrap_or_default())
+    }
+
+    /// How long one write takes on an idle machine, and how long a flush that follows it.
+    fn lone_write(&mut self, spec: ClassSpec<'a>) -> Result<[Duration; 2], SimError> {
+        let class = self.class_of(spec);
+        if !self.lone_writes.contains_key(&class) {
+            let loads = self.probed(&[Load { class, tenants: 1, depth: 1 }]);
+            let mut scenario = trial(self.machines(), &loads, Some(2));
+            let own = scenario.stream.get_mut(&loads[0].stream_name(0)).expect("a trial has its load");
+            // A closed loop would find a steady drive's buffer full.
+            (own.flush_every, own.outstanding, own.rate) = (Some(1), Some(1), Some(AT_ONCE));
+            let measured =
+                probe::measure(&scenario, "batch", &[], |system| probe::in_batches(system, Repeats::Never))?;
+            self.events += measured.events;
+            self.lone_writes
+                .insert(class, [measured.first_request, measured.first_batch - measured.first_request]);
+        }
+        Ok(self.lone_writes[&class])
+    }
+
+    pub fn write_latency(&mut self, stream: &'a str, writes: Requests) -> Result<Duration, SimError> {
+        Ok(self.lone_write(ClassSpec::new(stream, Kind::Application(writes), State::IntoBuffer))?[0])
+    }
+
+    /// The time by which the media lag behind a buffer: that of flushing one small write.
+    pub fn media_lag(&mut self, stream: &'a str, writes: Requests) -> Result<Duration, SimError> {
+        let small = Requests { bytes: BULK_BYTES, asker: Asker::Steps(None), lanes: None, ..writes };
+        Ok(self.lone_write(ClassSpec::new(stream, Kind::Application(small), State::IntoSlc))?[1])
     }
 
     fn machines(&self) -> Machines<'_> {
@@ -212,7 +244,7 @@ impl Prober for Probes<'_> {
                 }
                 State::IntoBuffer => probe::measure(&scenario(), "briefly", &[], probe::briefly)?,
                 _ if loads.iter().all(|one| one.class.is_fixed) => {
-                    probe::measure(&scenario(), "at length", &[], probe::at_length)?
+                    probe::measure_whole(&scenario(), "at length", probe::at_length)?
                 }
                 _ if loads.iter().all(|one| one.class.is_coarse) => {
                     probe::measure(&scenario(), "coarsely", &[], probe::coarsely)?
@@ -223,16 +255,24 @@ impl Prober for Probes<'_> {
         Ok(self.sample(measured, &loads))
     }
 
-    fn batch(&mut self, load: Load, requests: u32) -> Result<[f64; 2], SimError> {
-        let scenario = trial(self.machines(), &self.probed(&[load]), Some(requests));
-        let measured = match self.machine.scenario.workload.has_barriers() {
-            true => {
-                probe::measure(&scenario, "batches in step", &[], |system| probe::in_batches(system, true))?
+    fn batch(&mut self, load: Load, requests: u32) -> Result<BatchTimes, SimError> {
+        let loads = self.probed(&[load]);
+        let scenario = trial(self.machines(), &loads, Some(requests));
+        let (name, how): (_, fn(System) -> _) = match self.machine.scenario.workload.has_barriers() {
+            _ if loads[0].has_unlike_requests() => {
+                ("mean batch", |system| probe::in_batches(system, Repeats::ForMean))
             }
-            false => probe::measure(&scenario, "batches", &[], |system| probe::in_batches(system, false))?,
+            _ if loads[0].spec.kind == Kind::Pattern => {
+                ("batch", |system| probe::in_batches(system, Repeats::Never))
+            }
+            true => ("batches in step", |system| probe::in_batches(system, Repeats::InStep)),
+            false => ("batches", |system| probe::in_batches(system, Repeats::Apart)),
         };
+        let measured = probe::measure(&scenario, name, &[], how)?;
         self.events += measured.events;
-        Ok([measured.first_batch, measured.window].map(Duration::as_secs))
+        let [first_request, first, later] =
+            [measured.first_request, measured.first_batch, measured.window].map(Duration::as_secs);
+        Ok(BatchTimes { first_request, first, later })
     }
 
     fn may_refine(&self) -> bool {

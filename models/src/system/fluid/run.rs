@@ -8,6 +8,7 @@ use super::lanes::Lanes;
 use super::model::ScaleModel;
 use super::probes::Probes;
 use super::report::Moved;
+use super::rounds::{self, Corrections};
 use crate::base::BatchId;
 use crate::flow::{Carried, Fluid, Transfer};
 use crate::stack::plan::CacheStart;
@@ -17,7 +18,7 @@ use crate::system::tenants::{Tenant, apportion};
 use crate::system::{Observer, Report, SimError, serving};
 use crate::workload::job::JobEvent;
 use crate::workload::training::TrainingEvent;
-use crate::workload::{Batch, MAIN_STREAM, Traces};
+use crate::workload::{Batch, MAIN_STREAM, Running, Traces};
 
 /// The window of a run that asks only for a steady rate.
 const STEADY_WINDOW: Duration = Duration::from_us(1_000_000);
@@ -33,6 +34,8 @@ pub(super) enum Event {
     Job(JobEvent),
     /// One of a batch's transfers has ended.
     Transferred(BatchId),
+    /// A flush has emptied its buffer, whose last bytes reach the media so much later.
+    Drained(BatchId, Duration),
     /// A tenant of a synthetic stream starts, or has run out of requests or of time.
     Starts(usize),
     Ends(usize),
@@ -49,6 +52,8 @@ pub(super) struct Run<'a> {
     pub lanes: Lanes<'a>,
     /// Each with its transfers that have not ended.
     pub batches: Slab<(Batch, usize)>,
+    /// What the job hears when the first request of the next transfer to start has ended.
+    pub on_first_request: Option<JobEvent>,
     pub moved: Vec<Moved>,
     pub all_reduces: Option<AllReduces>,
     /// The end of the application's data.
@@ -67,53 +72,77 @@ pub(in crate::system) fn simulate(
 ) -> Result<Report, SimError> {
     let model = ScaleModel::of(machine)?;
     let mut job = machine.job(tenants, traces)?;
-    let mut run = Run {
-        machine,
-        tenants,
-        fluid: Fluid::new(Probes::new(machine, tenants, &model)?),
-        lanes: Lanes::new(machine, tenants),
-        batches: Slab::default(),
-        moved: vec![Moved::default(); tenants.len()],
-        all_reduces: None,
-        extent: job.as_ref().map_or(0, |job| job.extent()),
-        opened: Default::default(),
-        outcome: None,
-        unfinished: 0,
-    };
+    let extent = job.as_ref().map_or(0, |job| job.extent());
+    let (corrections, events) = rounds::corrections(machine, tenants, &model, extent, observer)?;
+    let mut run = Run::new(machine, tenants, &model, extent, corrections)?;
     let job_bytes =
         job.as_ref().map(|_| application_bytes(machine.scenario, tenants, 0.0).0).filter(|&all| all > 0.0);
     job.iter_mut().filter(|_| observer.wants_prompts()).for_each(|job| job.keep_prompts());
-    run.warm_page_caches();
-    run.start_streams();
-    job.iter_mut().for_each(|job| job.start(Time::ZERO + machine.scenario.arch.startup, &mut run));
-    for count in 0u64.. {
-        if let Some(outcome) = run.outcome.take() {
-            outcome?;
-            break;
-        }
-        if count.is_multiple_of(STRIDE) {
-            let moved = || job_bytes.map(|all| run.fluid.ledger.total().bytes / all);
-            let share = job.as_ref().and_then(|job| job.share_done()).or_else(moved);
-            share.into_iter().for_each(|share| observer.progress(run.share_of_effort(share.min(1.0))));
-            if observer.wants_to_stop() {
-                return Err(SimError::Stopped);
-            }
-        }
-        let Some(event) = run.fluid.next()? else {
-            let why = job.and_then(|job| job.waiting());
-            return Err(SimError::Stuck(
-                why.unwrap_or("its transfers would take over three months".to_owned()),
-            ));
-        };
-        if let Some((event, job)) = run.handle(event).zip(job.as_mut()) {
-            job.handle(event, &mut run);
-        }
-    }
+    run.go(job.as_deref_mut(), job_bytes, observer)?;
+    run.fluid.prober().events += events;
     job.iter().for_each(|job| observer.prompts(job.prompts()));
     Ok(run.report(job.as_deref()))
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    pub fn new(
+        machine: &'a Machine<'a>,
+        tenants: &'a [Tenant<'a>],
+        model: &'a ScaleModel,
+        extent: u64,
+        corrections: Corrections,
+    ) -> Result<Self, SimError> {
+        Ok(Self {
+            machine,
+            tenants,
+            fluid: Fluid::new(Probes::new(machine, tenants, model)?),
+            lanes: Lanes::new(machine, tenants, corrections),
+            batches: Slab::default(),
+            on_first_request: None,
+            moved: vec![Moved::default(); tenants.len()],
+            all_reduces: None,
+            extent,
+            opened: Default::default(),
+            outcome: None,
+            unfinished: 0,
+        })
+    }
+
+    /// Runs to the end. Progress is by the job's own count, or else by `job_bytes`.
+    pub fn go(
+        &mut self,
+        mut job: Option<&mut (dyn Running<Self> + 'a)>,
+        job_bytes: Option<f64>,
+        observer: &mut dyn Observer,
+    ) -> Result<(), SimError> {
+        self.warm_page_caches();
+        self.start_streams();
+        job.iter_mut().for_each(|job| job.start(Time::ZERO + self.machine.scenario.arch.startup, self));
+        for count in 0u64.. {
+            if self.outcome.is_some() {
+                break;
+            }
+            if count.is_multiple_of(STRIDE) {
+                let moved = || job_bytes.map(|all| self.fluid.ledger.total().bytes / all);
+                let share = job.as_ref().and_then(|job| job.share_done()).or_else(moved);
+                share.into_iter().for_each(|share| observer.progress(self.share_of_effort(share.min(1.0))));
+                if observer.wants_to_stop() {
+                    return Err(SimError::Stopped);
+                }
+            }
+            let Some(event) = self.fluid.next()? else {
+                let why = job.and_then(|job| job.waiting());
+                return Err(SimError::Stuck(
+                    why.unwrap_or("its transfers would take over three months".to_owned()),
+                ));
+            };
+            if let Some((event, job)) = self.handle(event).zip(job.as_mut()) {
+                job.handle(event, self);
+            }
+        }
+        self.outcome.take().unwrap_or(Ok(()))
+    }
+
     /// Once this share of the job is done. Probes come early and do not grow with the job, so only the rest is scaled up.
     fn share_of_effort(&mut self, moved: f64) -> f64 {
         let (probing, flowing) = (self.fluid.prober().events as f64, LANE_EVENTS * self.fluid.work as f64);
@@ -192,6 +221,7 @@ impl Run<'_> {
                 *left -= 1;
                 return (*left == 0).then_some(JobEvent::Served(batch));
             }
+            Event::Drained(batch, lag) => self.fluid.at(self.fluid.now() + lag, Event::Transferred(batch)),
             Event::NodeReduced => {
                 let has_ended = self.all_reduces.as_mut().is_some_and(|all| all.end_part(self.fluid.now()));
                 return has_ended.then_some(TrainingEvent::Reduced.into());

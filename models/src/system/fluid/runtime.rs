@@ -2,7 +2,7 @@
 
 use gpuiosim_sim_core::{Bytes, Duration, Time};
 
-use super::classes::{Asker, Kind, Requests, State};
+use super::classes::{Asker, Kind, Requests, Scatter, State};
 use super::kernel::FluidKernel;
 use super::run::{Event, Run};
 use super::validity::{BULK_BYTES, too_small};
@@ -14,14 +14,21 @@ use crate::system::tenants::Tenant;
 use crate::workload::job::{JobEvent, Staging};
 use crate::workload::{Access, Batch, Pieces, Runtime, TraceError};
 
-/// Reads in runs of fewer requests than this fall on the drives as random ones do.
-const SHORTEST_RUN: u64 = 4;
+/// Runs of more bytes than this are as good as sequential: read-ahead wastes little of them, and they cover the drives evenly.
+const LONGEST_RUN: u64 = 64 << 20;
 
 impl Run<'_> {
     /// The most that a source has in flight for the application.
     pub fn bytes_in_flight(&self, source: u16) -> f64 {
         let tenant = &self.tenants[usize::from(source)];
         tenant.depth() as f64 * application::staging(self.machine.scenario, tenant).1 as f64
+    }
+
+    /// That of one of a source's writes, if it has made any.
+    pub fn write_latency(&mut self, source: u16) -> Option<Duration> {
+        let (place, stream) = (usize::from(source), self.tenants[usize::from(source)].stream);
+        let latency = self.fluid.prober().write_latency(stream, self.lanes.writing(place)?.0);
+        latency.map_err(|error| self.outcome = Some(Err(error))).ok()
     }
 
     /// The lanes that each warp uses, if so many requests are dealt among all that a GPU can hold.
@@ -54,8 +61,11 @@ impl Run<'_> {
             let lane =
                 self.lanes.lane(place, Kind::Application(requests), state, bytes as f64, &mut self.fluid);
             let depth = bytes.div_ceil(requests.bytes).min(most_depth) as u32;
-            self.fluid
-                .start(lane, Transfer { bytes: bytes as f64, depth, done: Some(Event::Transferred(id)) });
+            let transfer = Transfer { bytes: bytes as f64, depth, done: Some(Event::Transferred(id)) };
+            self.fluid.start(lane, transfer);
+            if let Some(event) = self.on_first_request.take() {
+                self.fluid.watch(lane, transfer, Event::Job(event));
+            }
             self.batches[id.0].1 += 1;
         }
     }
@@ -65,13 +75,13 @@ impl Run<'_> {
         let tenant = &self.tenants[place];
         let is_protected = |&drive: &usize| self.machine.drives[drive].params.power_loss_protection;
         let is_volatile = tenant.arch.has_page_cache() || !tenant.client.drives.iter().all(is_protected);
-        let writes = |kind| {
-            matches!(kind, Kind::Application(Requests { op: Op::Write, leg: Leg::Whole | Leg::Storage, .. }))
-        };
         self.batches[id.0].1 += 1;
-        match self.lanes.of(place).find(|&(kind, _)| is_volatile && writes(kind)) {
-            Some((_, lane)) => self.fluid.flush(lane, Event::Transferred(id)),
-            None => self.fluid.at(self.now(), Event::Transferred(id)),
+        let Some((writes, lane)) = self.lanes.writing(place).filter(|_| is_volatile) else {
+            return self.fluid.at(self.now(), Event::Transferred(id));
+        };
+        match self.fluid.prober().media_lag(tenant.stream, writes) {
+            Ok(lag) => self.fluid.flush(lane, Event::Drained(id, lag)),
+            Err(error) => self.outcome = Some(Err(error)),
         }
     }
 }
@@ -118,19 +128,28 @@ impl Runtime for Run<'_> {
         };
         // The last piece of an access may be any size.
         if size < BULK_BYTES && (grain < BULK_BYTES || count == accesses.len() as u64) {
-            self.outcome = Some(Err(too_small("the application", Bytes(size)).into()));
+            let mut invalid = too_small("the application", Bytes(size));
+            if grain < BULK_BYTES {
+                invalid.help += if tenant.arch.is_on_gpu() {
+                    " by `workload.block_size`"
+                } else {
+                    " by `arch.request_size`"
+                };
+            }
+            self.outcome = Some(Err(invalid.into()));
             return;
         }
-        let is_scattered = match op {
-            Op::Write => scenario.workload.overwrites_at_random(tenant.stream),
-            _ => count < SHORTEST_RUN * accesses.len() as u64,
-        };
-        let scattered_over = is_scattered.then_some(self.extent);
+        let runs = accesses.chunk_by(|a, b| a.end() == b.offset).count() as u64;
+        let is_scattered = scenario.workload.draws_addresses(tenant.stream, op) || op == Op::Read && runs > 1;
+        // To the nearest power of two, so that batches share their probes.
+        let run_length = (count as f64 / runs as f64).log2().round().exp2() as u32;
+        let scatter = (is_scattered && u64::from(run_length) * size <= LONGEST_RUN)
+            .then_some(Scatter { span: self.extent, run_length });
         let requests = Requests {
             op,
             bytes: size.next_multiple_of(PAGE_BYTES),
             leg,
-            asker: Asker::Steps { scattered_over },
+            asker: Asker::Steps(scatter),
             lanes: self.lanes_for(tenant, count, size).filter(|_| staging == Staging::None),
         };
         self.transfer(id, requests, &accesses, tenant.depth());
@@ -139,15 +158,12 @@ impl Runtime for Run<'_> {
     fn order_in_turn(&mut self, id: BatchId, pieces: Pieces, depth: u32) {
         let Batch { op, source, file, .. } = self.batches[id.0].0;
         let (tenant, bytes) = (&self.tenants[usize::from(source)], pieces.request_bytes);
+        let singly = |span| Scatter { span, run_length: 1 };
         let asker = match file {
             Some(_) => Asker::Workers,
             None if tenant.is_blocking => Asker::Shards { threads: depth },
-            None if !tenant.arch.has_drives() => {
-                Asker::Blocks { scattered_over: tenant.params.span.map(|span| span.0) }
-            }
-            None => {
-                Asker::Blocks { scattered_over: (op == Op::Read && pieces.parts > 1).then_some(self.extent) }
-            }
+            None if !tenant.arch.has_drives() => Asker::Blocks(tenant.params.span.map(|span| singly(span.0))),
+            None => Asker::Blocks((op == Op::Read && pieces.parts > 1).then_some(singly(self.extent))),
         };
         let lanes = self.lanes_for(tenant, 1, bytes).filter(|_| matches!(asker, Asker::Shards { .. }));
         match pieces.files.iter().any(|file| file.bytes > 0) {

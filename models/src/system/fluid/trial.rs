@@ -2,7 +2,7 @@
 
 use gpuiosim_sim_core::{Bytes, Duration, Rate};
 
-use super::classes::{Asker, CACHED_SPAN, ClassSpec, Kind, Requests, State};
+use super::classes::{Asker, CACHED_SPAN, ClassSpec, Kind, Requests, Scatter, State};
 use crate::base::Op;
 use crate::flow::{Class, Load};
 use crate::stack::plan::{CacheStart, Plan};
@@ -51,6 +51,12 @@ impl Probed<'_> {
             && self.spec.state == State::Sustained
     }
 
+    /// Whether chance decides how much work a number of its requests is.
+    pub fn has_unlike_requests(&self) -> bool {
+        let own = self.first.params;
+        self.spec.kind == Kind::Pattern && (own.block_sizes.is_some() || own.read_share().fract() != 0.0)
+    }
+
     /// A pattern keeps its name, and so its random numbers. No name in a config has a dot.
     pub fn stream_name(&self, number: usize) -> String {
         if self.spec.kind == Kind::Pattern || self.is_training() {
@@ -94,10 +100,10 @@ impl Probed<'_> {
                 return WorkloadParams { span: span.map(|span| Bytes(machines.shrunk(plan, span.0))), ..own };
             }
             Kind::Application(requests) => (requests.op, requests.asker),
-            Kind::WriteBack | Kind::AllReduce => (Op::Write, Asker::Steps { scattered_over: None }),
+            Kind::WriteBack | Kind::AllReduce => (Op::Write, Asker::Steps(None)),
         };
         let (scattered, files) = match asker {
-            Asker::Steps { scattered_over } | Asker::Blocks { scattered_over } => (scattered_over, Some(1)),
+            Asker::Steps(scatter) | Asker::Blocks(scatter) => (scatter, Some(1)),
             Asker::Shards { threads } => {
                 (None, Some((self.load.depth / self.load.tenants).div_ceil(threads)))
             }
@@ -113,10 +119,11 @@ impl Probed<'_> {
             block_size: Bytes(self.class.request_bytes as u64),
             span: match self.spec.state {
                 State::Cached => Some(Bytes(CACHED_SPAN)),
-                _ => scattered
-                    .filter(|_| op == Op::Write || !plan.has_page_cache())
-                    .map(|span| Bytes(machines.shrunk(plan, span).max(CACHED_SPAN.min(span)))),
+                _ => scattered.filter(|_| op == Op::Write || !plan.has_page_cache()).map(
+                    |Scatter { span, .. }| Bytes(machines.shrunk(plan, span).max(CACHED_SPAN.min(span))),
+                ),
             },
+            run_length: scattered.map(|scatter| scatter.run_length),
             // An application's buffered writers take no lock on their file.
             files: files.filter(|_| op == Op::Read || !plan.has_page_cache()),
             ..own.as_plain_pattern()

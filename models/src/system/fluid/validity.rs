@@ -1,5 +1,7 @@
 //! Refuses what lies outside the range in which fluids stand for requests.
 
+use std::collections::BTreeSet;
+
 use gpuiosim_sim_core::Bytes;
 
 use crate::base::Invalid;
@@ -58,6 +60,21 @@ fn unknown_cache(scenario: &Scenario, tenant: &Tenant) -> bool {
     hits > FEW_HITS || params.may_write() && !is_page_cache
 }
 
+/// Whether GC depends on how an application's data lies among a stream's, which no probe of one moment shows.
+fn mixes_lifetimes(machine: &Machine, tenants: &[Tenant]) -> bool {
+    let written_by = |is_application: bool| -> BTreeSet<_> {
+        let is_writer = |tenant: &&Tenant| {
+            tenant.serves_application == is_application && tenant.may_write(machine.scenario)
+        };
+        tenants.iter().filter(is_writer).flat_map(|tenant| tenant.client.drives.iter().copied()).collect()
+    };
+    let by_streams = written_by(false);
+    !by_streams.is_empty()
+        && by_streams
+            .intersection(&written_by(true))
+            .any(|&drive| machine.drives[drive].params.starts_steady())
+}
+
 pub(in crate::system) fn check(machine: &Machine, tenants: &[Tenant]) -> Result<(), Invalid> {
     let scenario = machine.scenario;
     let gpus = if scenario.any_arch(Plan::uses_gpu) { machine.gpus.len() } else { 0 };
@@ -72,6 +89,11 @@ pub(in crate::system) fn check(machine: &Machine, tenants: &[Tenant]) -> Result<
     }
     if scenario.net.controls_congestion() && scenario.any_arch(Plan::uses_network) {
         return Err(outside("congestion control sets the rates from what it has met before".to_owned()));
+    }
+    if mixes_lifetimes(machine, tenants) {
+        return Err(outside(
+            "GC depends on how the application's writes lie among those of a stream".to_owned(),
+        ));
     }
     let is_uneven = |shares: &Vec<f64>| shares.windows(2).any(|pair| pair[0] != pair[1]);
     let is_skewed =

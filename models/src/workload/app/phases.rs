@@ -156,6 +156,11 @@ pub(super) fn check(params: &WorkloadParams, ranks: usize) -> Result<(), Invalid
             )?;
         }
     }
+    let soonest = names.iter().map(|name| params.phase[name].every.unwrap_or(1)).min();
+    if let Some(soonest) = soonest.filter(|&soonest| soonest > params.rounds) {
+        let problem = format!("is {}, but no phase runs before round {soonest}", params.rounds);
+        return Err(Invalid::new("workload.rounds", problem, "raise it, or lower a phase's `every`"));
+    }
     Ok(())
 }
 
@@ -311,7 +316,7 @@ impl Phases {
     /// Plans a rank's steps until it has something to do, so that it can tell what comes next.
     fn plan(&mut self, index: usize) {
         let (ranks, rank) = (self.ranks.len() as u32, &mut self.ranks[index]);
-        while rank.planned.is_empty() && rank.round < self.params.rounds {
+        while rank.planned.is_empty() && rank.round < self.params.first_rounds.unwrap_or(self.params.rounds) {
             let number = self.order[rank.place];
             let phase = &self.phases[number];
             let is_due = (rank.round + 1).is_multiple_of(phase.every.unwrap_or(1));

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use gpuiosim_sim_core::{Duration, Gauge, Time};
 
-use super::loads::{Load, LoadTransfer, Loader, Staging};
+use super::loads::{Load, LoadTransfer, Loader};
 use super::{JobEvent, Upcoming};
 use crate::base::{BatchId, Leg, Op};
 use crate::hardware::gpu::{GpuParams, KernelParams};
@@ -339,7 +339,7 @@ impl<R: Runtime> Rank<R> {
         let path = &self.paths[path];
         let batch = runtime.open_batch(Batch::new(path.source, op, asked, tag, runtime.now()));
         self.storing += usize::from(tag == AFTER);
-        if matches!(path.loader.staging(), Staging::Cpu { .. }) {
+        if R::counts_when_ordered(path.loader.staging()) {
             *runtime.moved(path.source) += bytes;
         }
         let count = path.loader.count(&requests);

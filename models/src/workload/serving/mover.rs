@@ -11,7 +11,7 @@ use super::shard::Shard;
 use super::store::Slotted;
 use crate::base::{Leg, Op};
 use crate::hardware::host::PAGE_BYTES;
-use crate::workload::job::{IoPath, Staging};
+use crate::workload::job::IoPath;
 use crate::workload::{Access, Asked, Batch, Pieces, Runtime};
 
 /// Where one GPU keeps its shards in a tier.
@@ -167,8 +167,7 @@ impl Mover {
             if matches!(cargo, Cargo::Sparse(_)) {
                 own = path.loader.requests(&own);
             }
-            // The GPU's own threads count what they move as they go.
-            if matches!(path.loader.staging(), Staging::Cpu { .. }) || !R::CUTS_REQUESTS {
+            if R::counts_when_ordered(path.loader.staging()) {
                 *runtime.moved(path.source) += own.iter().map(|access| access.bytes).sum::<u64>();
             }
             match cargo {

@@ -103,12 +103,15 @@ impl WriteClasses {
         for pair in cuts.windows(2) {
             let (first, units) = (pair[0], pair[1] - pair[0]);
             let (mut pattern, mut rate, mut run) = (OverwritePattern::Still, 0.0, u64::MAX);
-            let (mut trims, mut handle) = (0.0, 0);
+            // Where ranges overlap, data lies with the handle that writes it most.
+            let (mut trims, mut handle, mut fastest) = (0.0, 0, 0.0);
             for (covered, range) in ranges.iter().filter(|(covered, _)| covered.contains(&first)) {
                 // A unit that is rewritten almost never would give a period that no float holds.
                 let own = (range.weight / total).max(1e-12) / (covered.end - covered.start) as f64;
                 rate += own;
-                handle = if handle == 0 { range.handle } else { handle };
+                if own > fastest {
+                    (handle, fastest) = (range.handle, own);
+                }
                 // A trim unmaps only whole units. A walk's trims free nothing that its writes would not.
                 if !range.sequential && range.write_size >= geometry.unit_bytes {
                     trims += own * range.trimmed / (1.0 - range.trimmed);
