@@ -74,11 +74,13 @@ fn status(outlook: &Outlook) -> String {
 struct Teller {
     has_announced: bool,
     last_line: f64,
+    last_estimate: f64,
 }
 
 impl Teller {
     /// Once, as soon as the whole is seen to be long, or has gone on for a pause with no end in sight.
     fn announcement(&mut self, outlook: &Outlook) -> Option<String> {
+        self.last_estimate = outlook.left.map_or(self.last_estimate, |_| outlook.elapsed);
         let time = match outlook.left.map(|left| outlook.elapsed + left) {
             _ if self.has_announced => return None,
             Some(whole) if whole <= LONG => return None,
@@ -87,7 +89,7 @@ impl Teller {
                 format!("This may take about {}, for some {} runs.", span(whole), outlook.runs)
             }
             Some(whole) => format!("This run will take about {}.", span(whole)),
-            None if outlook.elapsed < PAUSE => return None,
+            None if outlook.elapsed < self.last_estimate + PAUSE => return None,
             None => "This may take over a minute: nothing yet says how much is left.".to_owned(),
         };
         self.has_announced = true;
@@ -133,6 +135,14 @@ mod tests {
         assert_eq!(teller.announcement(&one_run(9.0, None)), None);
         assert!(teller.announcement(&one_run(10.0, None)).unwrap().contains("over a minute"));
         assert_eq!(teller.line(&one_run(10.0, None)).unwrap(), "Simulating: 10 s so far");
+    }
+
+    #[test]
+    fn a_run_that_just_outlasts_its_estimate_is_not_announced() {
+        let mut teller = Teller::default();
+        let said = [one_run(11.0, 0.1), one_run(12.0, None), one_run(21.0, None)]
+            .map(|own| teller.announcement(&own).is_some());
+        assert_eq!(said, [false, false, true]);
     }
 
     #[test]

@@ -7,6 +7,7 @@ mod engine;
 mod flow;
 mod growth;
 mod instructions;
+mod library;
 mod measure;
 mod mqsim;
 mod scaling;
@@ -24,7 +25,7 @@ const SHORT_REQUESTS: u64 = 100;
 
 #[derive(Parser)]
 struct Arguments {
-    /// Run only the cases whose names contain this. `growth`, `flow`, `serving`, `engine`, `scaling` and `instructions` name the other parts
+    /// Run only the cases whose names contain this. `growth`, `flow`, `serving`, `engine`, `library`, `scaling` and `instructions` name the other parts
     filter: Option<String>,
     /// MQSim's binary. Without it, there is no ratio
     #[arg(long, value_name = "PATH")]
@@ -141,10 +142,10 @@ fn benchmark(arguments: &Arguments) -> Result<()> {
         engine::benchmark();
     }
     if scaling::NAME.contains(filter) {
-        scaling::benchmark(arguments.pairs, against.as_deref())
-    } else {
-        Ok(())
+        scaling::benchmark(arguments.pairs, against.as_deref())?;
     }
+    // Last, because a child's peak memory starts from that of this process.
+    if library::NAME.contains(filter) { library::benchmark(arguments.pairs) } else { Ok(()) }
 }
 
 /// Cargo runs a benchmark in its package's folder, but the user typed the path from the workspace's.

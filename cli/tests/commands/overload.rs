@@ -7,6 +7,7 @@ use super::*;
 const PINNED: &str = "example/default --set arch.preset=cpu-pinned --set arch.copy=each --set gpu.copy_engines=9 --set gpu.copy_setup=1.8us --set host.copy_locked=0.5";
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn the_largest_rate_within_a_latency_is_under_the_closed_loops_ceiling() {
     let ceiling = number(&json_of(here(), &format!("run {PINNED}"))["iops"]);
     let search = format!("search {PINNED} --vary workload.rate=900k..1100k:+50k --largest --goal p99<2ms");

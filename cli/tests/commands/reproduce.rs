@@ -73,6 +73,7 @@ fn a_built_in_figure_saves_a_file_that_gives_the_same_points() {
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn every_built_in_figure_finds_all_its_measurements() {
     let measured = |(name, _): (&'static str, String)| {
         let figure = Figure::load(Path::new(name), &[], &[]).unwrap();
@@ -198,6 +199,7 @@ fn point_of(figure: &Value, panel: &str, series: &str, x: &str) -> f64 {
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn an_nvl72_pool_wins_by_hits_under_round_robin_and_mostly_in_the_tail_under_prefix_routing() {
     let document = json_of(here(), "reproduce nvl72-kv");
     let local_over_pool = |panel: &str, routing: &str| {
