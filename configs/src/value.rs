@@ -131,7 +131,13 @@ pub(crate) fn typed(dotted: &str, node: Node, value: &Value) -> Result<Value, Er
             let whole = || number().filter(|number| number.fract() == 0.0).map(|number| number as i128);
             let whole = integer().map(i128::from).or_else(whole).ok_or_else(|| wrong("a whole number"))?;
             let fits = i64::try_from(whole).ok().filter(|whole| (least..=most).contains(whole));
-            fits.map(Value::Integer).ok_or_else(|| wrong(&format!("from {least} to {most}")))
+            // Zero may be only its type's bound, so that a range would promise too much.
+            let bounds = if whole < 0 && least == 0 {
+                "a whole number without a minus sign".into()
+            } else {
+                format!("from {least} to {most}")
+            };
+            fits.map(Value::Integer).ok_or_else(|| wrong(&bounds))
         }
         (Shape::Float { least, most }, _) => match number().ok_or_else(|| wrong("a number"))? {
             number if number < least => Err(wrong(&format!("at least {least}"))),
