@@ -33,17 +33,17 @@ pub(super) fn weigh(machine: &Machine, tenants: &mut [Tenant], traces: &dyn Trac
         let has_lines = scenario.line_cache(tenant.stream).is_some();
         has_lines || tenant.arch.outer_cache().is_some() || tenant.params.may_write()
     };
-    // A KV cache's stores come long after a pilot's end.
     let wears = |tenant: &Tenant| {
         let starts_steady = |&drive: &usize| machine.drives[drive].params.starts_steady();
-        tenant.may_write(scenario)
-            && !(tenant.serves_application && scenario.workload.serving.is_some())
-            && tenant.client.drives.iter().any(starts_steady)
+        tenant.may_write(scenario) && tenant.client.drives.iter().any(starts_steady)
     };
     if !(scenario.starts_from_long_use() && compete(tenants, leaves_state) || compete(tenants, wears)) {
         return Ok(());
     }
-    let is_closed = |tenant: &Tenant| !tenant.params.is_open_loop();
+    // A KV cache's stores come long after a pilot's end, so their rate is calculated.
+    let is_closed = |tenant: &Tenant| {
+        !(tenant.params.is_open_loop() || tenant.serves_application && scenario.workload.serving.is_some())
+    };
     let patterns = tenants.iter().filter(|tenant| is_closed(tenant) && tenant.region.is_some());
     let requests = REQUESTS.max(3 * patterns.map(Tenant::depth).sum::<u64>());
     for tenant in tenants.iter_mut().filter(|tenant| is_closed(tenant) && tenant.region.is_none()) {

@@ -65,8 +65,9 @@ pub(super) struct Tenant<'a> {
 
 impl Tenant<'_> {
     /// The part of the workload that keeps one pace: its stream, or the application with all of its streams.
+    /// In a probe, those that stand for the application's differ only after a dot.
     pub fn part(&self) -> &str {
-        if self.serves_application { MAIN_STREAM } else { self.stream }
+        if self.serves_application { MAIN_STREAM } else { self.stream.split('.').next().unwrap_or_default() }
     }
 
     pub fn may_write(&self, scenario: &Scenario) -> bool {

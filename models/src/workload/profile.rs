@@ -100,6 +100,7 @@ pub(crate) fn traced_writes(
         is_paced,
         trimmed: 0.0,
         handle: 0,
+        writer: 0,
     });
     Ok((ranges.collect(), moved / seconds))
 }

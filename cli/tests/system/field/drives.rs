@@ -51,8 +51,11 @@ fn keeping_streams_apart_spares_the_flash_only_if_their_data_lives_for_unlike_ti
     };
     let amplification = |report: &Report| report.write_amplification.unwrap();
     let [apart, mixed] = pair("");
-    assert!(amplification(&apart) < 0.75 * amplification(&mixed));
-    assert!(apart.drive_life_years.unwrap() > 1.3 * mixed.drive_life_years.unwrap());
+    // As on a drive of 8 GB, once these streams have written it over four times.
+    assert_near(amplification(&mixed), 2.55, 0.05);
+    assert!(amplification(&apart) < 0.8 * amplification(&mixed));
+    let gain = apart.drive_life_years.unwrap() / mixed.drive_life_years.unwrap();
+    assert_near(gain, amplification(&mixed) / amplification(&apart), 0.05);
     let [apart, mixed] = pair("stream.checkpoints.pattern=randwrite stream.checkpoints.span=1400GiB");
     assert_near(amplification(&apart), amplification(&mixed), 0.1);
 }

@@ -85,4 +85,6 @@ pub(crate) struct WrittenRange {
     pub trimmed: f64,
     /// The placement handle that the host writes it through.
     pub handle: u8,
+    /// Sequential ranges of one writer keep in step where they overlap, and those of different ones do not.
+    pub writer: usize,
 }

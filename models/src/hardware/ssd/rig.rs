@@ -29,6 +29,10 @@ pub enum TestPattern {
     /// Uniform over all but the last N blocks.
     AllBut(u64),
     Sequential,
+    /// Every other write goes to the first sixteenth at random, and the others through the rest in order.
+    SweepBesideHot,
+    /// In order, but one write in ten goes anywhere.
+    SweepWithStrays,
 }
 
 impl TestPattern {
@@ -43,13 +47,17 @@ impl TestPattern {
             is_paced: false,
             trimmed: 0.0,
             handle: 0,
+            writer: 0,
         };
-        let fifth = capacity / write_size / 5 * write_size;
+        let [fifth, hot] = [5, 16].map(|parts| capacity / write_size / parts * write_size);
+        let sweep = |start, weight| WrittenRange { sequential: true, ..range(start, capacity, weight) };
         match self {
             Self::Uniform | Self::Sequential => vec![range(0, capacity, 1.0)],
             Self::HotCold => vec![range(0, fifth, 0.8), range(fifth, capacity, 0.2)],
             Self::AllBut(blocks) => vec![range(0, capacity - blocks * write_size, 1.0)],
             Self::Half => vec![range(0, capacity / 2, 1.0)],
+            Self::SweepBesideHot => vec![range(0, hot, 0.5), sweep(hot, 0.5)],
+            Self::SweepWithStrays => vec![range(0, capacity, 0.1), sweep(0, 0.9)],
         }
     }
 
@@ -62,6 +70,10 @@ impl TestPattern {
             Self::AllBut(rest) => random.random_range(0..blocks - rest),
             Self::Half => random.random_range(0..blocks / 2),
             Self::Sequential => count % blocks,
+            Self::SweepBesideHot if count % 2 == 1 => random.random_range(0..blocks / 16),
+            Self::SweepBesideHot => blocks / 16 + count / 2 % (blocks - blocks / 16),
+            Self::SweepWithStrays if count % 10 == 9 => random.random_range(0..blocks),
+            Self::SweepWithStrays => (count - count / 10) % blocks,
         }
     }
 }

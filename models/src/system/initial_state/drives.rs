@@ -76,7 +76,9 @@ pub(in crate::system) fn written_ranges(
     if !(machine.drives.iter().any(|drive| drive.params.goes_by_writes()) && tenants.iter().any(writes)) {
         return Ok(written);
     }
-    let mut add = |stream: &str, ranges: &[WrittenRange], drives: &[usize], stripe: Stripe| {
+    let mut add = |tenant: &Tenant, ranges: &[WrittenRange], drives: &[usize], stripe: Stripe| {
+        let stream = tenant.stream;
+        let writer = tenants.iter().position(|other| other.part() == tenant.part()).unwrap_or(0);
         let number = scenario.streams().position(|(name, _)| name == stream).unwrap_or(0);
         for (place, &drive) in drives.iter().enumerate() {
             let ftl = &machine.drives[drive].params.ftl;
@@ -89,8 +91,9 @@ pub(in crate::system) fn written_ranges(
                     .help("have it write in order, or set `ssd.ftl.separation` to `fdp`"));
             }
             let handle = ftl.separation.map_or(0, |_| (number % usize::from(ftl.host_streams())) as u8);
-            for range in
-                ranges.iter().filter_map(|range| stripe.on_drive(&WrittenRange { handle, ..*range }, place))
+            for range in ranges
+                .iter()
+                .filter_map(|range| stripe.on_drive(&WrittenRange { handle, writer, ..*range }, place))
             {
                 let is_like =
                     |known: &&mut WrittenRange| WrittenRange { weight: range.weight, ..**known } == range;
@@ -102,13 +105,13 @@ pub(in crate::system) fn written_ranges(
         }
         Ok(())
     };
-    for (source, range) in
-        scenario.workload.serving.iter().flat_map(|own| serving::written(machine, tenants, own))
-    {
-        add(tenants[source].stream, &[range], &tenants[source].client.drives, tenants[source].client.stripe)?;
+    let stores =
+        scenario.workload.serving.as_ref().map(|own| serving::written(machine, tenants, own, traces));
+    for (source, range) in stores.transpose()?.into_iter().flatten() {
+        add(&tenants[source], &[range], &tenants[source].client.drives, tenants[source].client.stripe)?;
     }
     for (tenant, ranges) in tenants.iter().zip(writes_of_each(machine, tenants, traces)?) {
-        add(tenant.stream, &ranges, &tenant.client.drives, tenant.client.stripe)?;
+        add(tenant, &ranges, &tenant.client.drives, tenant.client.stripe)?;
         // Drives that cache a pool are written by its misses too.
         if tenant.arch.has_drive_cache() {
             let (drives, stripe) = remote::cache_drives(machine, tenant.arch, tenant.client.node);
@@ -116,7 +119,7 @@ pub(in crate::system) fn written_ranges(
                 let (start, length) = (traffic.start % stripe.capacity, traffic.end - traffic.start);
                 WrittenRange { start, end: stripe.capacity.min(start + length), ..range(traffic, true) }
             };
-            add(tenant.stream, &traffic(tenant).iter().map(within).collect::<Vec<_>>(), &drives, stripe)?;
+            add(tenant, &traffic(tenant).iter().map(within).collect::<Vec<_>>(), &drives, stripe)?;
         }
     }
     Ok(written)

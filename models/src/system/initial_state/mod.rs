@@ -25,5 +25,6 @@ fn range(traffic: &Traffic, is_paced: bool) -> WrittenRange {
         is_paced,
         trimmed: 0.0,
         handle: 0,
+        writer: 0,
     }
 }

@@ -15,9 +15,9 @@ use crate::hardware::ssd::WrittenRange;
 use crate::stack::plan::DataRoute;
 use crate::workload::serving::{
     Admit, DRAM_STREAMS, Grain, Layout, Region, ReplicaSpec, Serving, ServingParams, Shard, Store, TierLink,
-    key,
+    key, stored_tokens,
 };
-use crate::workload::{Access, MAIN_STREAM, Runtime, Traces, WorkloadParams};
+use crate::workload::{Access, MAIN_STREAM, Runtime, TraceError, Traces, WorkloadParams};
 use placement::Placement;
 
 /// The copies that a thread has queued with the driver.
@@ -109,8 +109,13 @@ pub(super) fn written(
     machine: &Machine,
     tenants: &[Tenant],
     params: &ServingParams,
-) -> Vec<(usize, WrittenRange)> {
+    traces: &dyn Traces,
+) -> Result<Vec<(usize, WrittenRange)>, TraceError> {
     let placement = Placement::new(machine, tenants, params);
+    let trace = params.trace.as_ref().map(|_| traces.prompts()).transpose()?;
+    let servers = (placement.replicas.len(), placement.roofline(&placement.replicas[0]));
+    let weight =
+        stored_tokens(params, trace, servers, machine.scenario.seed)? * placement.shard.token_bytes as f64;
     let places = placement.ssd().unwrap_or_default().places;
     let range = |(&source, region): (&usize, Region)| {
         let write_size = request_bytes(machine.scenario, &tenants[source], params).unwrap_or(PAGE_BYTES);
@@ -120,18 +125,19 @@ pub(super) fn written(
             WrittenRange {
                 start,
                 end,
-                weight: 1.0,
+                weight,
                 write_size,
                 sequential: true,
                 is_paced: true,
                 trimmed: 0.0,
                 handle: 0,
+                writer: 0,
             },
         )
     };
     let shards =
         placement.replicas.iter().zip(places).flat_map(|(sources, place)| sources.iter().zip(place.1));
-    shards.filter(|shard| shard.1.bytes > 0 && !shard.1.is_borrowed).map(range).collect()
+    Ok(shards.filter(|shard| shard.1.bytes > 0 && !shard.1.is_borrowed).map(range).collect())
 }
 
 /// The weights that each source reads at a cold start.

@@ -12,6 +12,7 @@ mod prompts;
 mod replica;
 mod shard;
 mod store;
+mod store_rate;
 mod tally;
 
 use std::cmp::Reverse;
@@ -26,6 +27,7 @@ pub use prompts::{PromptTrace, TracedPrompt};
 pub(crate) use replica::{ReplicaSpec, TierLink};
 pub(crate) use shard::{Interconnect, Roofline, Shard};
 pub(crate) use store::Store;
+pub(crate) use store_rate::stored_tokens;
 pub use tally::PromptRecord;
 pub(crate) use tally::prompts_wait_for_io;
 

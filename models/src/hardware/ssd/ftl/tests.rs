@@ -96,7 +96,7 @@ proptest! {
                 weight: weight.exp(),
                 write_size: sectors * 512,
                 sequential,
-                is_paced: false, handle: 0, trimmed: (sectors % 3) as f64 / 4.0,
+                is_paced: false, handle: 0, writer: 0, trimmed: (sectors % 3) as f64 / 4.0,
             })
             .collect();
         let geometry = Geometry::new(&params);

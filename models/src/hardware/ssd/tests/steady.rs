@@ -27,6 +27,11 @@ fn uniform_writes_move_as_many_pages_as_the_closed_form_says() {
 }
 
 fn agrees_with_long_use(settings: &str, pattern: TestPattern, tolerance: f64) {
+    starts_and_goes_on_as_in_long_use(settings, pattern, [tolerance; 2]);
+}
+
+/// The tolerances are for the first eighth of a drive write, and for each of the next four.
+fn starts_and_goes_on_as_in_long_use(settings: &str, pattern: TestPattern, [first, later]: [f64; 2]) {
     let load = TestLoad { pattern, ..TestLoad::WRITES };
     let drive_write = 32_768;
     let settings = format!("{TINY} capacity='128MiB' nand.wordlines=4 {settings}");
@@ -36,7 +41,7 @@ fn agrees_with_long_use(settings: &str, pattern: TestPattern, tolerance: f64) {
     let long_use = used.run(load, 2 * drive_write);
 
     let mut instant = Rig::new(&format!("{settings} state='steady'"), load);
-    for completions in [drive_write / 8, drive_write, drive_write, drive_write, drive_write] {
+    for (completions, tolerance) in [(drive_write / 8, first)].into_iter().chain([(drive_write, later); 4]) {
         let outcome = instant.run(load, completions);
         assert_near(outcome.write_amplification(), long_use.write_amplification(), tolerance);
         assert_near(outcome.iops, long_use.iops, tolerance);
@@ -56,6 +61,17 @@ fn steady_hot_and_cold_writes_agree_with_long_use_and_do_not_drift() {
 #[test]
 fn steady_writes_to_half_a_drive_agree_with_long_use() {
     agrees_with_long_use("ftl.collection='fifo'", TestPattern::Half, 0.05);
+}
+
+#[test]
+fn a_sweep_that_gc_overtakes_starts_as_in_long_use_and_strays_for_a_few_drive_writes() {
+    starts_and_goes_on_as_in_long_use("", TestPattern::SweepBesideHot, [0.1, 0.3]);
+}
+
+#[test]
+fn a_few_random_writes_do_not_make_a_sweep_random() {
+    // Without GC the buffer starts empty, and a larger one would speed the first writes up.
+    agrees_with_long_use("buffer='512KiB'", TestPattern::SweepWithStrays, 0.05);
 }
 
 #[test]

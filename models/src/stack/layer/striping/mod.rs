@@ -289,6 +289,7 @@ mod tests {
             is_paced: false,
             trimmed: 0.0,
             handle: 0,
+            writer: 0,
         };
         let parts = [0, 1]
             .map(|drive| stripe.on_drive(&range, drive).map(|part| (part.start, part.end, part.weight)));

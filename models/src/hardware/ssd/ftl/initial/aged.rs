@@ -47,11 +47,14 @@ impl Aged {
             units: class.units - in_own_superblocks(class) * slots,
             ..class.clone()
         };
-        let written = &classes.all.iter().map(in_log).collect::<Vec<_>>();
+        let written = |classes: &WriteClasses| classes.all.iter().map(in_log).collect::<Vec<_>>();
         let superblocks = (geometry.superblocks - geometry.reserve) as usize;
         let in_logs = superblocks - still_superblocks;
+        let room = (in_logs as u64 * slots) as f64;
 
-        let logs = equilibrium::solve(written, (in_logs as u64 * slots) as f64, params);
+        let classes = classes.cut(equilibrium::mixed_lifetime(&written(&classes), room, params));
+        let written = &written(&classes);
+        let logs = equilibrium::solve(written, room, params);
         let slices = slice(&logs, in_logs);
         let mut ages: Vec<_> = slices.iter().rev().map(|slice| slice.youngest).collect();
         ages.splice(0..0, vec![slices[in_logs - 1].oldest; still_superblocks]);

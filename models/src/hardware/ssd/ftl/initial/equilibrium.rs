@@ -35,6 +35,21 @@ impl Log {
     }
 }
 
+/// The age at which data that a sweep has yet to reach is moved. None where GC can keep such data apart.
+pub(super) fn mixed_lifetime(classes: &[WriteClass], slots: f64, params: &SsdParams) -> Option<f64> {
+    if params.ftl.separation.is_some() || params.ftl.separate_moves {
+        return None;
+    }
+    let fills = |lifetime: f64| {
+        let cut: Vec<_> = classes.iter().flat_map(|class| class.cut(Some(lifetime))).collect();
+        Log::holding(&cut, |class| class.units as f64, lifetime).slots() >= slots
+    };
+    // A log that outlasts a sweep need not move its data, and so takes less room than one that just fails to.
+    let periods = classes.iter().map(WriteClass::sweep_period);
+    let outlasted = periods.filter(|&period| period < slots && !fills(period)).fold(0.0, f64::max);
+    Some(least_age(slots, |lifetime| lifetime > outlasted && fills(lifetime)))
+}
+
 /// The logs that fill `slots` between them.
 pub(super) fn solve(classes: &[WriteClass], slots: f64, params: &SsdParams) -> Vec<Log> {
     if params.ftl.separation.is_some() {
