@@ -28,6 +28,9 @@ pub const MAIN_FIGURES: [&str; 16] = [
     "latency_us.p99",
     "cost.cpu_cores",
 ];
+/// Those that follow from the length of a whole job.
+const TIMES_OF_A_JOB: [&str; 2] = ["job.time_us", "elapsed_us"];
+const RATES_OF_A_JOB: [&str; 4] = ["job.rate", "job.gpu_utilisation", "iops", "bandwidth_gb_s"];
 /// What no assumption accounts for, as the logarithm of a factor, in a figure and in a tail. With it, the intervals hold about seven
 /// in ten of the measurements of the machines that are left out.
 const UNEXPLAINED: [f64; 2] = [0.18, 0.24];
@@ -49,6 +52,8 @@ pub(crate) struct Trials {
     headroom: Vec<f64>,
     /// Whether the load sets the rates, since the machine keeps up with it.
     keeps_up: bool,
+    /// The shares of a job's time that a slower and a faster machine would change.
+    exposed: [f64; 2],
     /// For the slow and the fast end, the logarithm of each figure over the run's own.
     ends: Vec<(Assumption, [Vec<f64>; 2])>,
     pub events: u64,
@@ -89,6 +94,20 @@ fn headroom(report: &Value, path: &str) -> f64 {
         _ => None,
     };
     used.map_or(f64::INFINITY, |share| -share.min(1.0).ln())
+}
+
+/// Compute whose time is given takes that on any machine. I/O that it hides may come out, as far as its path is busy.
+fn exposed(resolved: &Resolved, report: &Value) -> [f64; 2] {
+    let has = |end: &str| {
+        vary::typed_values(resolved).any(|(key, _)| key.starts_with("workload.") && key.ends_with(end))
+    };
+    let is_given = has(".compute") && ![".flops", "instructions", "hbm_bytes"].into_iter().any(has);
+    let computing =
+        report["job"]["compute_us"].as_f64().zip(report["job"]["time_us"].as_f64()).filter(|_| is_given);
+    let rest = computing.map_or(1.0, |(compute, all)| (1.0 - compute / all).max(0.0));
+    let resources = report["resources"].as_array().into_iter().flatten();
+    let of_io = resources.filter(|one| one["name"].as_str().is_some_and(|name| !name.ends_with(".compute")));
+    [of_io.filter_map(|one| one["utilisation"].as_f64()).fold(rest, f64::max).min(1.0), rest]
 }
 
 impl Trials {
@@ -136,7 +155,7 @@ impl Trials {
         let events = each().map(|end| end.events).sum();
         let ends = all.into_iter().map(|(assumption, ends)| (assumption, ends.map(|end| end.logs))).collect();
         let keeps_up = report["bottleneck"]["resource"] == "workload.rate";
-        Ok(Self { paths, own, headroom, keeps_up, ends, events })
+        Ok(Self { paths, own, headroom, keeps_up, exposed: exposed(resolved, report), ends, events })
     }
 
     pub fn interval(&self, path: &str) -> Option<Interval> {
@@ -157,7 +176,10 @@ impl Trials {
                 .ends
                 .iter()
                 .map(|(_, ends)| ends.iter().fold(0.0, |most, end| f64::max(most, sign * end[index])));
-            let all = each.fold(unexplained, f64::hypot);
+            let is_slower = (sign > 0.0) == TIMES_OF_A_JOB.contains(&path);
+            let is_of_job = TIMES_OF_A_JOB.contains(&path) || RATES_OF_A_JOB.contains(&path);
+            let share = if is_of_job { self.exposed[usize::from(!is_slower)] } else { 1.0 };
+            let all = each.fold(unexplained * share, f64::hypot);
             own * if sign > 0.0 { all.min(self.headroom[index]) } else { -all }.exp()
         };
         Some(Interval { low: reach(-1.0), high: reach(1.0) })

@@ -29,3 +29,10 @@ fn a_folder_has_the_jobs_timeline_and_nothing_of_single_requests() {
     let has = |name| folder.path().join("a").join(name).exists();
     assert_eq!([has("job-timeline.png"), has("latency.png")], [true, false]);
 }
+
+#[test]
+fn compute_whose_time_is_given_has_no_interval() {
+    let report = json_of(here(), &format!("run {JOB} --range"));
+    let [low, high] = ["low", "high"].map(|end| report["range"]["job"]["time_us"][end].as_f64().unwrap());
+    assert!(6e6 < low && low < high && high < 6.2e6, "{low} to {high}");
+}
