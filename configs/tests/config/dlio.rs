@@ -70,6 +70,13 @@ fn pytorchs_workers_each_prefetch_and_the_drive_grows_to_hold_the_files() {
 }
 
 #[test]
+fn each_rank_gets_a_gpu_and_files_that_fit_leave_the_drive_as_it_is() {
+    let (text, ranks) = (VOLUMES.replace("40000", "33000"), ["workload.training.ranks=8"]);
+    assert_eq!(import_with(&text, &ranks).unwrap().warnings, [""; 0]);
+    assert_eq!(config_with(&text, &ranks)["gpu"]["count"], 8);
+}
+
+#[test]
 fn a_saved_config_of_the_first_version_with_a_bom_crlf_aliases_and_interpolations_reads_alike() {
     let old = VOLUMES
         .replace("{name: volumes, model_size_bytes: 1000000}", "volumes")

@@ -117,10 +117,9 @@ impl Dataset {
         self.samples() as f64 * self.sample as f64
     }
 
-    /// The room that the files take, with that for the largest that the spread may give.
+    /// The room that the files take, each in whole pages.
     pub fn room(&self) -> f64 {
-        let file = self.samples_per_file as f64 * (self.sample + 3 * self.spread.min(self.sample)) as f64;
-        self.files as f64 * (file + PAGE as f64)
+        self.bytes() + (self.files + 1) as f64 * 2.0 * PAGE as f64 + self.bytes() / self.files as f64
     }
 
     fn preset(&self) -> Option<&'static str> {
@@ -145,12 +144,12 @@ impl Dataset {
         Some(if bytes < BULK_BYTES { (BULK_BYTES, ahead) } else { (bytes.next_multiple_of(PAGE), why) })
     }
 
-    /// Whether its requests are large enough for `flow`, once a file is cut evenly.
+    /// Whether its requests are large enough for `flow`.
     pub fn is_bulk(&self) -> bool {
         let preset = self.cost::<Bytes>("read_size").map_or(USUAL_READ, |size| size.0);
         let most = self.own_read_size().map_or(preset, |(bytes, _)| bytes);
         let run = self.sample.saturating_mul(if self.is_streamed { self.samples_per_file } else { 1 });
-        run.div_ceil(run.div_ceil(most)).next_multiple_of(PAGE) >= BULK_BYTES
+        most.min(run.next_multiple_of(PAGE)) >= BULK_BYTES
     }
 
     pub fn write(&self, draft: &mut Draft) {

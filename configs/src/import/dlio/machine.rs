@@ -8,6 +8,7 @@ use crate::wording::{counted, size};
 
 /// As MLPerf Storage's checkpoints have it.
 pub(super) const RANKS_IN_A_NODE: u64 = 8;
+const MOST_GPUS_IN_A_NODE: u64 = 16;
 /// Assumed: the share of a node's memory that Linux and the processes take, besides the state that is saved.
 const TAKEN: f64 = 0.1;
 /// MLPerf Storage wants a data set of so many times the memory.
@@ -20,6 +21,8 @@ const GIB: f64 = (1u64 << 30) as f64;
 #[derive(Default)]
 pub(super) struct Needs {
     pub nodes: u64,
+    /// Of the whole job.
+    pub ranks: u64,
     pub dataset: f64,
     pub on_drives: f64,
     /// The model's state, which DLIO holds in memory.
@@ -42,6 +45,8 @@ pub(super) fn write(needs: &Needs, draft: &mut Draft) -> Result<(), Error> {
         );
         draft.set("host.preset", "epyc-genoa", "assumed");
         draft.set("topology.layout", "root-ports", "assumed");
+        let gpus = needs.ranks.div_ceil(needs.nodes).min(MOST_GPUS_IN_A_NODE).saturating_mul(needs.nodes);
+        draft.set("gpu.count", integer(gpus), "assumed: for the ranks, under an architecture that uses GPUs");
     }
     if needs.nodes > 1 && draft.given("topology.nodes").is_none() {
         draft.set(

@@ -69,7 +69,7 @@ pub(super) fn import(file: &File, draft: &mut Draft) -> Result<(), Error> {
         true => training(dataset.as_ref(), saves, ranks, fields, &mut job)?,
         false => schedule::checkpoints_only(fields, &mut job)?,
     };
-    let mut needs = Needs { nodes, ..Needs::default() };
+    let mut needs = Needs { nodes, ranks, ..Needs::default() };
     if let Some(data) = &dataset {
         (needs.dataset, needs.on_drives, needs.is_direct) = (data.bytes(), data.room(), data.is_direct);
     }
