@@ -10,10 +10,8 @@ fn each_of_several_files_is_read_ahead() {
         let load = format!(
             "arch.threads={threads} workload.outstanding={threads} workload.pattern=read workload.block_size=16KiB"
         );
-        assert!(
-            run(&format!("{BUFFERED} ssd.count=1 {load} workload.requests=2000")).cache.hit_ratio > Some(0.8),
-            "{threads}"
-        );
+        let report = run(&format!("{BUFFERED} ssd.count=1 {load} workload.requests=2000"));
+        assert!(counter(&report, "ssd.commands") < 0.2 * 2000.0, "{threads}");
     }
 }
 

@@ -16,10 +16,24 @@ use crate::hardware::host::{HostParams, PAGE_BYTES};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
-    Filling(RequestId),
-    Clean,
+    /// It `is_ahead` until a read has asked for it.
+    Filling {
+        fill: RequestId,
+        is_ahead: bool,
+    },
+    Clean {
+        is_ahead: bool,
+    },
     Dirty,
     Cleaning,
+}
+
+const CLEAN: State = State::Clean { is_ahead: false };
+
+impl State {
+    fn is_clean(self) -> bool {
+        matches!(self, Self::Clean { .. })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,28 +79,35 @@ impl PageCache {
         Self { frames, old_dirt, dirty_limit, dirty_background, ..Self::default() }
     }
 
-    /// Looks a page up. Only the application's own reads count towards the hit ratio.
+    /// Looks a page up. Only the application's own reads count towards the hit ratio, and the first of a page that
+    /// was read ahead is no hit.
     pub fn look_up(&mut self, page: u64, is_demand: bool) -> Lookup {
+        let mut was_ahead = false;
         let found = match self.frames.slot_of(page) {
             Some(frame) => {
                 if is_demand {
                     self.frames.policy.hit(frame);
+                    if let State::Filling { is_ahead, .. } | State::Clean { is_ahead } =
+                        &mut self.frames[frame]
+                    {
+                        was_ahead = std::mem::take(is_ahead);
+                    }
                 }
-                if let State::Filling(fill) = self.frames[frame] {
+                if let State::Filling { fill, .. } = self.frames[frame] {
                     Lookup::Filling(fill)
                 } else {
                     Lookup::Present
                 }
             }
             None if self.frames.old_line(page).is_some() => {
-                self.insert(page, State::Clean);
+                self.insert(page, CLEAN);
                 self.clean += 1;
                 Lookup::Present
             }
             None => Lookup::Absent,
         };
         self.lookups += u64::from(is_demand);
-        self.hits += u64::from(is_demand && found == Lookup::Present);
+        self.hits += u64::from(is_demand && found == Lookup::Present && !was_ahead);
         found
     }
 
@@ -94,27 +115,32 @@ impl PageCache {
     pub fn warm(&mut self, offset: u64, bytes: u64) {
         for page in offset / PAGE_BYTES..(offset + bytes).div_ceil(PAGE_BYTES) {
             if self.frames.slot_of(page).is_none() {
-                self.insert(page, State::Clean);
+                self.insert(page, CLEAN);
                 (self.clean, self.evictions) = (self.clean + 1, 0);
             }
         }
     }
 
     /// Gives absent pages frames, which `fill` is about to read into.
-    pub fn start_fill(&mut self, pages: Range<u64>, fill: RequestId) {
-        pages.for_each(|page| self.insert(page, State::Filling(fill)));
+    pub fn start_fill(&mut self, pages: Range<u64>, fill: RequestId, is_ahead: bool) {
+        pages.for_each(|page| self.insert(page, State::Filling { fill, is_ahead }));
     }
 
     /// Ends a fill, and gives the requests that waited for it.
     pub fn end_fill(&mut self, pages: Range<u64>, fill: RequestId) -> Vec<RequestId> {
-        self.make_clean(pages, State::Filling(fill));
+        self.make_clean(pages, State::Filling { fill, is_ahead: false });
         self.misses.end(fill)
     }
 
     fn make_clean(&mut self, pages: Range<u64>, if_still: State) {
         for page in pages {
-            if let Some(state) = self.frames.state_of(page).filter(|state| **state == if_still) {
-                *state = State::Clean;
+            let Some(state) = self.frames.state_of(page) else { continue };
+            let (plain, is_ahead) = match *state {
+                State::Filling { fill, is_ahead } => (State::Filling { fill, is_ahead: false }, is_ahead),
+                other => (other, false),
+            };
+            if plain == if_still {
+                *state = State::Clean { is_ahead };
                 self.clean += 1;
             }
         }
@@ -124,7 +150,7 @@ impl PageCache {
     fn insert(&mut self, page: u64, state: State) {
         if self.clean == 0 {
             self.frames.add(page, state);
-        } else if self.frames.insert(page, state, |_, old| *old != State::Clean).victim.is_some() {
+        } else if self.frames.insert(page, state, |_, old| !old.is_clean()).victim.is_some() {
             self.clean -= 1;
             self.evictions += 1;
         }
@@ -140,7 +166,7 @@ impl PageCache {
         for page in pages {
             match self.frames.state_of(page).map(|state| std::mem::replace(state, State::Dirty)) {
                 Some(State::Dirty) => continue,
-                Some(state) => self.clean -= usize::from(state == State::Clean),
+                Some(state) => self.clean -= usize::from(state.is_clean()),
                 None => {
                     absent += u64::from(self.frames.old_line(page).is_none());
                     self.insert(page, State::Dirty);

@@ -16,6 +16,7 @@ use crate::stack::plan::{DataRoute, Plan};
 
 /// The most pages in one write-back request.
 const WRITE_BACK_PAGES: u64 = 256;
+pub(crate) const WRITE_BACK_BYTES: u64 = WRITE_BACK_PAGES * PAGE_BYTES;
 /// What a fault on a mapped file maps: Linux's `fault_around_bytes`.
 const FAULT_AROUND: u64 = 64 << 10;
 /// The runs of reads that are remembered, besides one for each thread.
@@ -285,7 +286,7 @@ impl Buffered {
             let start = if waits { Context::spawn } else { Context::detach };
             let fill = start(cpu, self.fill, Op::Read, offset, bytes);
             cpu.other(fill).address = address_in_cache(offset);
-            cpu.page_cache(self.cache).start_fill(pages, fill);
+            cpu.page_cache(self.cache).start_fill(pages, fill, !waits);
         }
     }
 
