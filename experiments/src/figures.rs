@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use gpuiosim_models::{JobStats, Latency, Report};
-use gpuiosim_plots::{Axis, Bars, Cdf, Cdfs, Column, Line, Lines, Panel, Series, Stacks};
+use gpuiosim_plots::{Axis, Bars, Cdf, Cdfs, Column, Line, Lines, Panel, Series, Stacks, significant};
 use gpuiosim_validation::support::Support;
 
 use crate::measure::first_token;
@@ -52,7 +52,14 @@ fn over_time<'a>(
     };
     let line = |(name, values): Named| Line::new(name, values.iter().enumerate().map(point).collect());
     let lines: Vec<_> = series.into_iter().map(line).collect();
-    Lines { x: Axis::linear(format!("{x} ({unit})")), y: Axis::linear(y), lines }
+    let (short, short_us) =
+        if timeline.interval_us < 1e3 { ("µs", 1.0) } else { time_unit(timeline.interval_us) };
+    let each = significant(timeline.interval_us / short_us);
+    Lines {
+        x: Axis::linear(format!("{x} ({unit}), in means over {each} {short}")),
+        y: Axis::linear(y),
+        lines,
+    }
 }
 
 pub(crate) fn throughput(report: &Report) -> Lines {

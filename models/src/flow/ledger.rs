@@ -37,7 +37,7 @@ impl Carried {
 pub(crate) struct Ledger {
     pub interval: Duration,
     pub ended: Vec<Carried>,
-    current: Carried,
+    pub current: Carried,
     end: Time,
 }
 

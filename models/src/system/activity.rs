@@ -10,7 +10,7 @@ use crate::hardware::host::PAGE_BYTES;
 use crate::workload::Timeline;
 use crate::workload::job::COMPUTE;
 
-/// A kind of resource that is never this busy is left out.
+/// A kind of resource that never reaches this share of the busiest one's peak is left out.
 const NOTABLE: f64 = 0.05;
 /// Events between readings of the meters, for each 16 drives.
 const READING_EVENTS: u64 = 1 << 14;
@@ -82,7 +82,8 @@ impl Timeline {
                 .for_each(|((kind, _), busy)| raise(&mut self.utilisation, kind, (busy / seconds).min(1.0)));
         }
         self.tiers_gb_s.retain(|_, series| series.iter().any(|&rate| rate > 0.0));
-        self.utilisation.retain(|_, series| series.iter().any(|&share| share >= NOTABLE));
+        let peak = self.utilisation.values().flatten().copied().fold(0.0, f64::max);
+        self.utilisation.retain(|_, series| series.iter().any(|&share| share > NOTABLE * peak));
     }
 }
 
@@ -122,9 +123,10 @@ impl System<'_> {
     /// `at_end` is what the meters show now.
     pub(super) fn add_activity(&mut self, timeline: &mut Timeline, at_end: &Readings) {
         if self.job.is_some() {
-            self.activity.readings.push((self.world.now(), Activity::of(at_end, |_, _| 1.0)));
+            let now = self.world.now();
+            self.activity.readings.push((now, Activity::of(at_end, |_, _| 1.0)));
             let end = |interval: usize| {
-                self.activity.at(Time((timeline.interval_us * 1e6 * interval as f64) as u64))
+                self.activity.at(Time((timeline.interval_us * 1e6 * interval as f64) as u64).min(now))
             };
             let each: Vec<_> = (0..timeline.iops.len())
                 .map(|interval| end(interval + 1).plus(&end(interval), -1.0))

@@ -62,8 +62,8 @@ impl System<'_> {
         report.notes.extend(passing_state.into_iter().chain(self.job.iter().flat_map(|job| job.notes())));
         let history = History::merged(self.world.demand.sources.iter().map(|source| &source.history), now);
         let all = &report.total.all;
-        report.timeline =
-            history.timeline(now, Amount { requests: all.iops, bytes: all.bandwidth_gb_s * 1e9 });
+        let each_second = Amount { requests: all.iops, bytes: all.bandwidth_gb_s * 1e9 };
+        report.timeline = history.timeline(now, self.job.is_none().then_some(each_second));
         self.add_activity(&mut report.timeline, &at_end);
         report.events = self.events();
         self.mark(&mut report, &standings, is_passing);

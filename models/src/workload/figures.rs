@@ -167,7 +167,8 @@ pub struct CheckpointStats {
     pub lost_share: Option<f64>,
 }
 
-/// Throughput in equal intervals from the start of the run. A last, partial interval is left out.
+/// Throughput in equal intervals from the start of the run. A last, partial interval is left out, but for an
+/// application, where it counts as idle after the end.
 ///
 /// Requests that complete in a wave are spread over the time that they were in flight.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -182,7 +183,7 @@ pub struct Timeline {
     /// For an application, the same for each tier in use: `drive_reads`, `drive_writes`, `page_cache_hits`, `host_dram` and `all_reduce`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tiers_gb_s: BTreeMap<String, Vec<f64>>,
-    /// For an application, the utilisation of the busiest resource of each kind, such as `gpu.link`, if it ever reaches 5 %.
+    /// For an application, the utilisation of the busiest resource of each kind, such as `gpu.link`, if it ever reaches a twentieth of the highest.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub utilisation: BTreeMap<String, Vec<f64>>,
 }

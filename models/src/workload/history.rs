@@ -179,12 +179,13 @@ impl History {
     }
 
     /// What was carried in each whole interval. Where the run's end leaves that open, it goes on at `each_second`.
-    pub fn timeline(&self, now: Time, each_second: Amount) -> Timeline {
-        let carried = strings(&self.knots(now), each_second);
+    /// A job has none, and its last interval counts too.
+    pub fn timeline(&self, now: Time, each_second: Option<Amount>) -> Timeline {
+        let carried = strings(&self.knots(now), each_second.unwrap_or_default());
+        let intervals = self.ended.len() + usize::from(each_second.is_none());
         let rates = || {
             let before = [Amount::default()].into_iter().chain(carried.iter().copied());
-            let amounts =
-                carried[..self.ended.len()].iter().zip(before).map(|(&by_end, before)| by_end - before);
+            let amounts = carried[..intervals].iter().zip(before).map(|(&by_end, before)| by_end - before);
             amounts.map(|amount| amount.times(1.0 / self.interval.as_secs()))
         };
         Timeline {
@@ -257,7 +258,7 @@ mod tests {
         let mut history = History::default();
         (0..512).for_each(|us| history.complete_since(at(us), at(us), 1, 1_000));
         let timeline =
-            History::merged([&history].into_iter(), at(1_003)).timeline(at(1_003), Amount::default());
+            History::merged([&history].into_iter(), at(1_003)).timeline(at(1_003), Some(Amount::default()));
         assert_eq!((timeline.interval_us, timeline.iops.len()), (8.0, 125));
         assert!(is_near(timeline.iops[63], 1e6) && is_near(timeline.iops[64], 0.0));
         assert!(is_near(timeline.bandwidth_gb_s[0], 1.0));
@@ -288,7 +289,7 @@ mod tests {
 
     #[test]
     fn the_timeline_spreads_a_wave_over_the_time_that_it_was_in_flight() {
-        let timeline = waves(0, 4_500).timeline(at(4_500), Amount { requests: 1e5, bytes: 0.0 });
+        let timeline = waves(0, 4_500).timeline(at(4_500), Some(Amount { requests: 1e5, bytes: 0.0 }));
         assert!(timeline.iops.iter().all(|&iops| is_near(iops, 1e5)), "{:?}", timeline.iops);
     }
 }
