@@ -202,6 +202,13 @@ fn what_gpu_threads_prefetch_counts_as_moved() {
 }
 
 #[test]
+fn warps_that_wait_beyond_the_probed_depth_count_in_the_gpus_share() {
+    let [fluid, burst] =
+        both("arch.preset=bam workload.block_size=128KiB workload.outstanding=4096 ssd.count=1");
+    assert_near(fluid.cost.gpu_fraction, burst.cost.gpu_fraction, 0.05);
+}
+
+#[test]
 fn an_epoch_of_one_step_gets_a_note() {
     let has_note = |files: u32| {
         let settings = format!(

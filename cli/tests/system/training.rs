@@ -226,3 +226,95 @@ fn a_job_that_cannot_run_is_refused_by_its_key() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[test]
+#[ignore = "slow: .ci/run runs it"]
+fn gpus_that_save_through_the_page_cache_stall_as_long_under_both_fidelities() {
+    let stall = |fidelity: &str, size: &str| {
+        saves(&format!(
+            "fidelity={fidelity} arch.preset=cpu-mediated ssd.count=8 TRAIN.steps=1 SAVE.size={size}"
+        ))
+        .stall_us
+    };
+    for size in ["1GiB", "4GiB"] {
+        assert_near(stall("flow", size), stall("burst", size), 0.1);
+    }
+}
+
+#[test]
+fn a_restore_under_flow_reads_flash_though_the_drives_started_fresh() {
+    let restore = |state: &str| {
+        let settings =
+            format!("fidelity=flow ssd.state={state} TRAIN.steps=1 SAVE.threads=1 SAVE.restores=1");
+        saves(&settings).restore_us.unwrap()
+    };
+    assert_near(restore("fresh"), restore("filled"), 0.02);
+}
+
+#[test]
+fn a_timeline_has_the_save_that_ends_a_long_job() {
+    for fidelity in ["burst", "flow"] {
+        let report = train(&format!(
+            "fidelity={fidelity} TRAIN.dataset=unset TRAIN.epochs=1 TRAIN.steps=1 TRAIN.compute=1800s SAVE.size=64MiB"
+        ));
+        let timeline = &report.timeline;
+        let bytes = timeline.bandwidth_gb_s.iter().sum::<f64>() * timeline.interval_us * 1e3;
+        assert_near(bytes, (64 << 20).into(), 0.01);
+        assert!(timeline.tiers_gb_s.contains_key("drive_writes"), "{fidelity}");
+    }
+}
+
+#[test]
+fn a_snapshots_threads_take_cores_only_while_they_copy() {
+    for fidelity in ["burst", "flow"] {
+        let report = train(&format!(
+            "fidelity={fidelity} TRAIN.dataset=unset TRAIN.epochs=1 TRAIN.steps=1 TRAIN.compute=10s SAVE.snapshot=true"
+        ));
+        assert!(report.cost.cpu_cores < 0.1, "{fidelity}: {}", report.cost.cpu_cores);
+    }
+}
+
+#[test]
+fn too_many_polling_workers_are_refused_by_the_keys_of_training() {
+    let refused =
+        refusal("arch.preset=spdk-copy workload.preset=training workload.training.dataset.workers=999");
+    assert!(refused.contains("`dataset.workers`"), "{refused}");
+}
+
+#[test]
+fn pages_that_are_read_ahead_and_then_once_are_no_hits() {
+    let ratio = |epochs: u32| {
+        let reads = "arch.preset=host-only arch.cache=1GiB SAVE=unset TRAIN.dataset.files=16 TRAIN.dataset.read_size=128KiB";
+        train(&format!("{reads} TRAIN.epochs={epochs}")).cache.hit_ratio.unwrap()
+    };
+    assert_eq!([1, 2].map(ratio), [0.0, 0.5]);
+}
+
+#[test]
+fn flow_takes_reads_of_128_kib_from_files_that_are_no_multiple_of_that() {
+    let report =
+        train("fidelity=flow SAVE=unset TRAIN.dataset.sample_size=1MB TRAIN.dataset.read_size=128KiB");
+    assert_eq!(report.total.read.bytes, 512_000_000);
+}
+
+#[test]
+fn notes_tell_of_saves_that_the_utilisation_leaves_out_and_of_ranks_that_share_a_gpu() {
+    let notes = |settings: &str| {
+        let report = train(&format!("fidelity=flow {settings}"));
+        ["saves-not-counted", "shared-gpus"].map(|code| note(&report, code).is_some())
+    };
+    assert_eq!(["SAVE.size=4GiB", "SAVE=unset TRAIN.ranks=2"].map(notes), [[true, false], [false, true]]);
+}
+
+#[test]
+fn an_slc_cache_takes_a_save_only_after_the_drive_has_been_idle_under_both_fidelities() {
+    let stalls = |compute: &str| {
+        let job =
+            format!("ssd.preset=980pro ssd.count=1 TRAIN.steps=2 TRAIN.compute={compute} SAVE.size=1GiB");
+        ["flow", "burst"].map(|fidelity| saves(&format!("fidelity={fidelity} {job}")).stall_us)
+    };
+    let (busy, rested) = (stalls("10ms"), stalls("10s"));
+    assert_near(busy[0], busy[1], 0.05);
+    assert_near(rested[0], rested[1], 0.05);
+    assert!(rested[1] < 0.5 * busy[1], "{rested:?} {busy:?}");
+}

@@ -50,6 +50,9 @@ pub(crate) struct Fluid<P, E> {
     pub(super) paces: Vec<Pace>,
     pub(super) wanted: Vec<u64>,
     is_stale: bool,
+    /// The time for which no lane has been busy, and the longest such time so far.
+    idle: Duration,
+    longest_idle: Duration,
     /// The lanes that have been solved for, the transfers that have ended, and the seconds that all have been under way.
     pub work: u64,
     ended: u64,
@@ -78,6 +81,8 @@ impl<P: Prober, E: Copy> Fluid<P, E> {
             paces,
             wanted,
             is_stale: false,
+            idle: Duration::ZERO,
+            longest_idle: Duration::ZERO,
             work: 0,
             ended: 0,
             under_way: 0.0,
@@ -100,7 +105,9 @@ impl<P: Prober, E: Copy> Fluid<P, E> {
     }
 
     pub fn add_reservoir(&mut self, spec: ReservoirSpec) -> ReservoirId {
-        self.reservoirs.push(Reservoir::new(spec));
+        let mut reservoir = Reservoir::new(spec);
+        reservoir.rest(0.0..self.longest_idle.as_secs());
+        self.reservoirs.push(reservoir);
         ReservoirId(self.reservoirs.len() - 1)
     }
 
@@ -144,7 +151,8 @@ impl<P: Prober, E: Copy> Fluid<P, E> {
 
     /// Has `done` happen once a lane's first reservoir has passed on all that it holds, unless that is flash.
     pub fn flush(&mut self, lane: usize, done: E) {
-        let is_volatile = |&index: &usize| !matches!(self.reservoirs[index].spec.drain, Drain::WhenIdle);
+        let is_volatile =
+            |&index: &usize| !matches!(self.reservoirs[index].spec.drain, Drain::WhenIdle { .. });
         match self.lanes[lane].first_reservoir().filter(is_volatile) {
             Some(reservoir) => self.write_back(reservoir, lane, 0.0, Some(done)),
             None => self.at(self.now, done),
@@ -209,6 +217,14 @@ impl<P: Prober, E: Copy> Fluid<P, E> {
         let seconds = (to - self.now).as_secs();
         self.ledger.add(self.now, to, &self.each_second);
         self.under_way += self.transfers.len() as f64 * seconds;
+        if self.busy.is_empty() {
+            let before = self.idle.as_secs();
+            self.idle += to - self.now;
+            self.longest_idle = self.longest_idle.max(self.idle);
+            self.reservoirs.iter_mut().for_each(|reservoir| reservoir.rest(before..self.idle.as_secs()));
+        } else {
+            self.idle = Duration::ZERO;
+        }
         (self.now, self.steps) = (to, self.steps + 1);
         self.reservoirs.iter_mut().for_each(|reservoir| self.is_stale |= reservoir.advance(seconds));
         for place in 0..self.busy.len() {

@@ -138,7 +138,6 @@ impl<P: Prober, E: Copy> Fluid<P, E> {
             let reservoir = &mut self.reservoirs[index];
             match (reservoir.spec.drain, stopped) {
                 _ if reservoir.writer.is_some() => {}
-                (Drain::WhenIdle, _) => reservoir.gain = -reservoir.sustained,
                 (Drain::WriteBack { above, .. }, Some(writer)) if reservoir.level > above => {
                     reservoir.gain = 0.0;
                     self.write_back(index, writer, above, None);

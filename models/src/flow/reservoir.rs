@@ -1,6 +1,8 @@
 //! Memory that takes writes faster than it can pass them on, until it is full: a drive's buffer, an SLC cache, or the
 //! page cache's room for dirty pages.
 
+use std::ops::Range;
+
 use super::ClassId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,8 +13,8 @@ pub(crate) struct ReservoirId(pub(super) usize);
 pub(crate) enum Drain {
     /// All the time, as fast as writes are sustained.
     Always,
-    /// Only while nothing is written.
-    WhenIdle,
+    /// Only once nothing has moved for `after` seconds. Until that first happens, one that `is_used_up` has no room.
+    WhenIdle { after: f64, is_used_up: bool },
     /// While it holds more than `above`. What is left then moves as a transfer of `class`.
     WriteBack { above: f64, class: ClassId },
 }
@@ -42,13 +44,14 @@ impl Reservoir {
 
     pub fn is_full(&self) -> bool {
         self.level >= self.spec.capacity
+            || matches!(self.spec.drain, Drain::WhenIdle { is_used_up: true, .. })
     }
 
     /// The level below which it passes nothing on while it is written.
     fn threshold(&self) -> f64 {
         match self.spec.drain {
             Drain::Always => 0.0,
-            Drain::WhenIdle => self.spec.capacity,
+            Drain::WhenIdle { .. } => self.spec.capacity,
             Drain::WriteBack { above, .. } => above,
         }
     }
@@ -70,6 +73,16 @@ impl Reservoir {
         Some((self.next_mark() - self.level) / self.gain)
             .filter(|&seconds| seconds > 0.0)
             .unwrap_or(f64::INFINITY)
+    }
+
+    /// Passes this stretch of a time in which nothing moves, in seconds from its start.
+    pub fn rest(&mut self, idle: Range<f64>) {
+        if let Drain::WhenIdle { after, is_used_up } = &mut self.spec.drain
+            && idle.end >= *after
+        {
+            *is_used_up = false;
+            self.level = (self.level - self.sustained * (idle.end - idle.start.max(*after))).max(0.0);
+        }
     }
 
     /// Says whether they have.

@@ -223,12 +223,11 @@ impl Assembly<'_> {
 
     /// Each thread's core, and its share of the depth.
     fn threads(&mut self, tenant: &Tenant) -> Vec<(u32, u32)> {
-        let polls = !tenant.arch.takes_interrupts();
         let (host, count) = (&mut self.world.hosts[tenant.client.node], u64::from(tenant.workers.count));
         let share = |thread: u64| {
             (tenant.executor_depth() * (thread + 1) / count - tenant.executor_depth() * thread / count) as u32
         };
-        (0..count).map(|thread| (host.pin(polls), share(thread))).collect()
+        (0..count).map(|thread| (host.pin(tenant.polls()), share(thread))).collect()
     }
 
     /// The cache of the tenant's drives, and a core for its write-back. A node's groups of drives share its memory equally.
@@ -269,7 +268,7 @@ impl Assembly<'_> {
         });
         (
             cache,
-            if tenant.params.may_write() { self.world.hosts[client.node].pin_flusher() } else { usual_core },
+            if tenant.may_write(scenario) { self.world.hosts[client.node].pin_flusher() } else { usual_core },
         )
     }
 }

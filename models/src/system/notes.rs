@@ -81,6 +81,7 @@ impl Machine<'_> {
         notes.extend(self.scenario.archs().filter_map(|arch| arch.evidence).map(Evidence::note));
         notes.extend(self.unequal_drives());
         notes.extend(self.one_step_epochs());
+        notes.extend(self.shared_gpus());
         notes.extend(super::off_spec::notes(self));
         notes.extend(super::remote::overrun_note(readings));
         notes
@@ -93,6 +94,14 @@ impl Machine<'_> {
                     Raise `workload.training.dataset.files`.";
         (training.steps.is_none() && training.steps_per_epoch(training.ranks()) == 1)
             .then(|| Note::new("one-step-epochs", text))
+    }
+
+    fn shared_gpus(&self) -> Option<Note> {
+        let (ranks, gpus) = (self.scenario.workload.training.as_ref()?.ranks(), self.gpus.len());
+        let text = format!(
+            "{ranks} ranks compute as if each had a GPU, but share the links and copy engines of {gpus}. Raise `gpu.count`."
+        );
+        (self.scenario.arch.uses_gpu() && ranks > gpus).then(|| Note::new("shared-gpus", text))
     }
 
     /// A stripe takes as much of each drive as its smallest has.

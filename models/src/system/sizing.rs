@@ -7,10 +7,11 @@ use super::scenario::{Fidelity, Scenario};
 use super::tenants::{Tenant, apportion};
 use crate::base::Invalid;
 use crate::stack::layer::cufile::Cufile;
-use crate::stack::plan::{CpuThreads, CufileCall, Executor, GpuThreads, Plan, WarpQueues};
+use crate::stack::plan::{CpuThreads, CufileCall, Executor, GpuThreads, WarpQueues};
 use crate::stack::transport::proxy::ServerKind;
 use crate::workload::job::Staging;
 
+const TRAINING: &str = "workload.training";
 const MOST_QUEUES: u64 = 1 << 22;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -222,21 +223,19 @@ fn check_totals(machine: &Machine, tenants: &[Tenant]) -> Result<(), Invalid> {
     let too_many = |key, threads: u32| {
         let problem = format!("gives a node {threads} polling threads, but it has {} cores", host.cores);
         if threads > host.cores {
-            Err(Invalid::new(key, problem, "lower it, or raise `host.cores`"))
+            let what = if key == TRAINING { "its `dataset.workers` or `checkpoint.threads`" } else { "it" };
+            Err(Invalid::new(key, problem, format!("lower {what}, or raise `host.cores`")))
         } else {
             Ok(())
         }
     };
-    let polls = |arch: &Plan| arch.is_on_cpu() && !arch.takes_interrupts();
     for node in 0..machine.initiators {
-        too_many(
-            "arch.threads",
-            tenants
-                .iter()
-                .filter(|tenant| tenant.client.node == node && polls(tenant.arch))
-                .map(|tenant| tenant.workers.count)
-                .sum(),
-        )?;
+        let polls =
+            |tenant: &&Tenant| tenant.client.node == node && tenant.arch.is_on_cpu() && tenant.polls();
+        let polling = || tenants.iter().filter(polls);
+        // Training has a thread for each worker and each writer, whatever the architecture says.
+        let key = if polling().any(|tenant| tenant.is_blocking) { TRAINING } else { "arch.threads" };
+        too_many(key, polling().map(|tenant| tenant.workers.count).sum())?;
     }
     for node in 0..machine.initiators {
         let relayed =

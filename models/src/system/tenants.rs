@@ -10,6 +10,7 @@ use crate::base::{Endpoint, Invalid, Obstacle};
 use crate::stack::Stripe;
 use crate::stack::plan::{DataRoute, Placement, Plan, Transport};
 use crate::stack::transport::pool::Layout;
+use crate::workload::training::SNAPSHOT_STREAM;
 use crate::workload::{MAIN_STREAM, OPEN_LOOP_OUTSTANDING, Region, WorkloadParams, nominal_rate};
 
 /// Only residency limits what a kernel's own threads have in flight.
@@ -68,6 +69,12 @@ impl Tenant<'_> {
     /// In a probe, those that stand for the application's differ only after a dot.
     pub fn part(&self) -> &str {
         if self.serves_application { MAIN_STREAM } else { self.stream.split('.').next().unwrap_or_default() }
+    }
+
+    /// Whether each of its threads holds a core throughout. Those that only copy for an application run while it copies.
+    pub fn polls(&self) -> bool {
+        let is_copier = self.is_dram_tier() || self.serves_application && self.stream == SNAPSHOT_STREAM;
+        !(self.arch.takes_interrupts() || is_copier)
     }
 
     pub fn may_write(&self, scenario: &Scenario) -> bool {

@@ -167,6 +167,18 @@ impl SsdParams {
         (self.buffer, self.state) = (MOST_BUFFER, StartingState::Filled);
     }
 
+    pub fn empty_slc_cache(&mut self) {
+        if self.starts_steady() && self.ftl.slc_cache.0 > 0 {
+            self.state = StartingState::Filled;
+        }
+    }
+
+    pub fn fill_if_fresh(&mut self) {
+        if self.state == StartingState::Fresh {
+            self.state = StartingState::Filled;
+        }
+    }
+
     /// Whether it must be told before the run where the workload writes.
     pub fn goes_by_writes(&self) -> bool {
         self.starts_steady() || self.is_mapped() && self.ftl.separation.is_some()

@@ -6,6 +6,7 @@ use super::exchanges;
 use super::model::ScaleModel;
 use crate::base::{Leg, Op};
 use crate::flow::Class;
+use crate::stack::layer::buffered::WRITE_BACK_BYTES;
 use crate::stack::plan::Plan;
 use crate::system::machine::Machine;
 use crate::system::scenario::Scenario;
@@ -125,7 +126,7 @@ impl<'a> ClassSpec<'a> {
             Kind::Pattern => first.params.bytes_per_request(),
             Kind::Application(requests) => requests.bytes as f64,
             Kind::AllReduce => return exchanges::all_reduce_class(machine, model),
-            Kind::WriteBack => scenario.arch_of(self.stream).largest_command().min(1 << 20) as f64,
+            Kind::WriteBack => scenario.arch_of(self.stream).largest_command().min(WRITE_BACK_BYTES) as f64,
         };
         let drives = machine.peers_of(&first.client.drives).len() as f64
             / if plan.is_pooled() { model.scale.pool } else { model.scale.nodes };

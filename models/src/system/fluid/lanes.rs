@@ -227,9 +227,15 @@ impl<'a> Lanes<'a> {
                 matters.then_some(ReservoirSpec { capacity, drain: Drain::Always })
             }
         };
-        let slc = of_drives(drives().filter(|ssd| ssd.is_mapped()).map(|ssd| ssd.ftl.slc_cache.0).sum());
-        let slc =
-            (slc > 0.0).then_some((State::IntoSlc, ReservoirSpec { capacity: slc, drain: Drain::WhenIdle }));
+        let cached = || drives().filter(|ssd| ssd.is_mapped() && ssd.ftl.slc_cache.0 > 0);
+        let slc = cached().next().map(|first| {
+            let drain =
+                Drain::WhenIdle { after: first.ftl.fold_after.as_secs(), is_used_up: first.starts_steady() };
+            (
+                State::IntoSlc,
+                ReservoirSpec { capacity: of_drives(cached().map(|ssd| ssd.ftl.slc_cache.0).sum()), drain },
+            )
+        });
         buffer.map(|buffer| (State::IntoBuffer, buffer)).into_iter().chain(slc).collect()
     }
 }

@@ -229,19 +229,17 @@ pub(super) fn coarsely(system: System) -> Result<Measured, SimError> {
 
 fn settled(mut system: System) -> Result<System, SimError> {
     system.warm_up()?;
-    let mut before = system.read_meters();
     while system.world.io.agenda.processed() < MOST_EVENTS {
         let completed = |system: &System| {
             (0..system.streams().count()).map(|stream| system.done(stream).requests).sum::<f64>()
         };
-        let (now, earlier) = (system.world.now(), completed(&system));
+        let (now, earlier, before) = (system.world.now(), completed(&system), system.read_meters());
         let end = now + (now - Time::ZERO) / 4;
         let depth: f64 = system.closed_loops().map(|(_, depth)| depth).sum();
         system.run_until(MOST_EVENTS, |system| {
             system.world.now() >= end && completed(system) >= earlier + depth
         })?;
-        let earlier = std::mem::replace(&mut before, system.read_meters());
-        if before.reservoirs_since(&earlier).all(|change| change.held <= SETTLED * change.taken) {
+        if !system.is_filling(&before) {
             break;
         }
     }
@@ -319,12 +317,25 @@ impl System<'_> {
             (agreements, bytes) =
                 (if self.closed_loops().all(agrees) { agreements + 1 } else { 0 }, bytes * GROWTH);
         }
+        // Programs end in waves, so a buffer that is still filling may have seemed full.
+        while care.is_sustained
+            && self.is_filling(&self.window.readings)
+            && self.world.io.agenda.processed() < last_event
+        {
+            let end = self.world.now() + (self.world.now() - self.window.opened) / 2;
+            self.run_until(last_event - self.world.io.agenda.processed(), |system| system.world.now() > end)?;
+        }
         // A page cache writes back in waves, so the window ends where it began in one.
         self.run_until(if care.is_sustained { MOST_EVENTS } else { 0 }, |system| {
             let [dirtied, kept] = [0, 1].map(|place| system.dirt()[place] - dirt_before[place]);
             kept.abs() <= SETTLED * dirtied
         })?;
         Ok(self.measured())
+    }
+
+    /// Whether a buffer has kept more than a little of what it was given since these readings.
+    fn is_filling(&self, before: &Readings) -> bool {
+        self.read_meters().reservoirs_since(before).any(|change| change.held > SETTLED * change.taken)
     }
 
     /// The pages that have been dirtied in all page caches, and those that still are.

@@ -176,6 +176,7 @@ impl Run<'_> {
         carried.add(&self.opened.1, -1.0);
         let (mut busy, mut readings, mut all_stages) =
             (Meters::new(), Readings::default(), [0.0; Stage::COUNT]);
+        let mut probed_depth = 0.0;
         for (writes, unevenness) in [false, true].into_iter().zip(self.unevenness()) {
             let (meters, counters, stages) = self.in_model(&carried, writes);
             let share =
@@ -188,6 +189,7 @@ impl Run<'_> {
                         seconds * share(node) / model.times(owner, Some(meter));
                 }
             }
+            probed_depth += counters.counter("cost.depth");
             for (name, count) in counters.counters().filter(|counter| !COUNTED_HERE.contains(&counter.0)) {
                 match OF_OWNERS.into_iter().find_map(|what| Some((what, name.strip_prefix(what)?))) {
                     Some((what, owner)) => model.stood_for(owner).into_iter().for_each(|(node, real)| {
@@ -205,6 +207,7 @@ impl Run<'_> {
         self.add_pollers(window, &mut readings);
         self.all_reduces.iter().for_each(|all_reduces| all_reduces.read_meters(&mut readings));
         readings.count("cost.depth", (0..self.tenants.len()).map(|place| self.depth_seconds(place)).sum());
+        self.add_waiting_warps(window, probed_depth, &mut readings);
         (readings, all_stages)
     }
 
@@ -221,11 +224,28 @@ impl Run<'_> {
     fn add_pollers(&self, window: Duration, readings: &mut Readings) {
         let mut pollers = vec![self.machine.scenario.target.threads; self.machine.nodes.len()];
         pollers[..self.machine.initiators].fill(0);
-        let polling =
-            self.tenants.iter().filter(|tenant| !tenant.arch.takes_interrupts() && !tenant.is_dram_tier());
+        let polling = self.tenants.iter().filter(|tenant| tenant.polls());
         polling.for_each(|tenant| pollers[tenant.client.node] += tenant.cpu_threads());
         for (node, pollers) in self.machine.nodes.iter().zip(pollers) {
             readings.highest(format!("cost.cores.{}", node.name), f64::from(pollers) * window.as_secs());
+        }
+    }
+
+    /// A probe need be no deeper than fills the path, but each further request keeps its warp polling.
+    fn add_waiting_warps(&self, window: Duration, probed_depth: f64, readings: &mut Readings) {
+        let waits = |tenant: &Tenant| {
+            let is_closed = tenant.region.is_some() && !tenant.params.is_open_loop();
+            is_closed && tenant.arch.is_on_gpu() && !tenant.arch.is_asynchronous()
+        };
+        if probed_depth > 0.0 && self.tenants.iter().all(waits) {
+            let (times, all) = (
+                readings.counter("cost.depth") / probed_depth,
+                window.as_secs() * self.machine.gpus.len() as f64,
+            );
+            for name in ["cost.warp_slots", "cost.issue_slots"] {
+                let probed = readings.counter(name);
+                readings.count(name, (probed * times).min(all) - probed);
+            }
         }
     }
 
@@ -251,14 +271,15 @@ impl Run<'_> {
             let parts = per_byte.iter().zip(&carried.samples);
             parts.fold(Activity::default(), |sum, ((activity, each), bytes)| sum.plus(activity, each * bytes))
         };
+        let intervals = || ledger.ended.iter().chain(is_job.then_some(&ledger.current));
         let mut timeline = Timeline {
             interval_us: ledger.interval.as_us(),
-            iops: ledger.ended.iter().map(|carried| carried.requests / seconds).collect(),
-            bandwidth_gb_s: ledger.ended.iter().map(|carried| carried.bytes / seconds / 1e9).collect(),
+            iops: intervals().map(|carried| carried.requests / seconds).collect(),
+            bandwidth_gb_s: intervals().map(|carried| carried.bytes / seconds / 1e9).collect(),
             ..Timeline::default()
         };
         if is_job {
-            timeline.add_activity(&ledger.ended.iter().map(activity).collect::<Vec<_>>());
+            timeline.add_activity(&intervals().map(activity).collect::<Vec<_>>());
         }
         timeline
     }

@@ -5,6 +5,7 @@ use gpuiosim_sim_core::{Bytes, Duration, Rate};
 use super::classes::{Asker, CACHED_SPAN, ClassSpec, Kind, Requests, Scatter, State};
 use crate::base::Op;
 use crate::flow::{Class, Load};
+use crate::stack::layer::buffered::WRITE_BACK_BYTES;
 use crate::stack::plan::{CacheStart, Plan};
 use crate::system::machine::Machine;
 use crate::system::scenario::Scenario;
@@ -49,6 +50,14 @@ impl Probed<'_> {
     fn is_training(&self) -> bool {
         matches!(self.spec.kind, Kind::Application(Requests { asker: Asker::Workers, .. }))
             && self.spec.state == State::Sustained
+    }
+
+    /// Whether it reads what the application has written.
+    fn reads_back(&self) -> bool {
+        matches!(
+            self.spec.kind,
+            Kind::Application(Requests { op: Op::Read, asker: Asker::Shards { .. } | Asker::Blocks(_), .. })
+        )
     }
 
     /// Whether chance decides how much work a number of its requests is.
@@ -130,13 +139,24 @@ impl Probed<'_> {
         }
     }
 
+    /// Each of a node's tenants that writes has a thread for write-back, which takes all that its queue has room for.
+    fn flushers(&self, real: &Machine) -> u32 {
+        let tenants = self.first.shares.len().div_ceil(real.initiators);
+        let training = real.scenario.workload.training.as_ref().filter(|_| self.first.serves_application);
+        let room = (u64::from(self.first.arch.queues.depth) * WRITE_BACK_BYTES) as f64;
+        let saved = training.and_then(|training| training.saved_in_a_node(real.initiators));
+        saved
+            .map_or(tenants, |(savers, bytes)| savers.min((bytes as f64 / room).round() as usize))
+            .clamp(1, tenants) as u32
+    }
+
     /// It has this share of its tenants' threads.
     fn stream(&self, machines: Machines, plan: &Plan, threads: f64) -> WorkloadParams {
         let (Self { load, spec, class, first }, mut params) = (self, self.pattern(machines, plan));
         params.outstanding = Some(load.depth);
         params.threads = match spec.kind {
             _ if spec.has_a_thread_for_each() && plan.is_on_cpu() => Some(load.depth),
-            Kind::WriteBack => Some(load.tenants),
+            Kind::WriteBack => Some(load.tenants * self.flushers(machines.real)),
             Kind::Pattern if class.is_fixed && load.tenants as usize == class.tenants => params.threads,
             _ if first.cpu_threads() == 0 => params.threads,
             _ => Some(((f64::from(first.cpu_threads()) * threads).round() as u32).max(1) * load.tenants),
@@ -212,10 +232,13 @@ pub(super) fn trial(machines: Machines, loads: &[Probed], requests: Option<u32>)
         _ => None,
     };
     for ssd in scenario.ssd_type.values_mut().chain([&mut scenario.ssd]) {
+        if loads.iter().any(Probed::reads_back) {
+            ssd.fill_if_fresh();
+        }
         match is(State::IntoBuffer) {
             true => ssd.make_buffer_endless(),
             false if !is(State::IntoSlc) => ssd.ftl.slc_cache = Bytes(0),
-            false => {}
+            false => ssd.empty_slc_cache(),
         }
     }
     scenario

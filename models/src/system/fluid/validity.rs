@@ -104,8 +104,9 @@ pub(in crate::system) fn check(machine: &Machine, tenants: &[Tenant]) -> Result<
         ));
     }
     if let Some(training) = &scenario.workload.training {
-        let reads =
-            training.dataset.map(|data| ("a worker", data.request_bytes(scenario.arch.loading.request_size)));
+        let reads = training
+            .dataset
+            .map(|data| ("a worker", data.largest_request(scenario.arch.loading.request_size)));
         let saves = training.checkpoint.as_ref().map(|own| {
             (
                 "a checkpoint",

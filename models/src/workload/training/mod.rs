@@ -20,10 +20,13 @@ pub(crate) use shape::{DRAIN_STREAM, SNAPSHOT_STREAM};
 
 use super::job::{COMPUTE, JobEvent};
 use super::{Access, Batch, JobStats, MOST_SECONDS, Running, Runtime, TraceError};
-use crate::base::Op;
+use crate::base::{Note, Op, percent};
 use dataset::Dataset;
 use loader::{Pipeline, Pipelines};
 use saver::{SAVER_TAGS, Saver, Turn};
+
+/// Saves that lengthen training by less than this share get no note.
+const NOTABLE_STALL: f64 = 0.02;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum TrainingEvent {
@@ -291,6 +294,19 @@ impl<R: Runtime> Running<R> for Training {
 
     fn extent(&self) -> u64 {
         self.saver.as_ref().map_or(self.dataset_extent(), |saver| saver.extent)
+    }
+
+    fn notes(&self) -> Vec<Note> {
+        let (stall, counted) =
+            (self.saver.as_ref().map_or(0.0, |saver| saver.stall.as_secs()), self.counted.time.as_secs());
+        let text = format!(
+            "As in DLIO, the accelerator utilisation and the samples a second leave saves out. Those make training {} longer.",
+            percent(stall / counted)
+        );
+        Vec::from_iter(
+            (self.input.is_some() && stall > NOTABLE_STALL * counted)
+                .then(|| Note::new("saves-not-counted", text)),
+        )
     }
 
     fn read_meters(&self, name_of_gpu: &dyn Fn(usize) -> String, readings: &mut Readings) {

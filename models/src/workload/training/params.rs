@@ -99,7 +99,12 @@ impl DatasetParams {
     /// The size of a worker's requests, where the architecture's is `usual`: that which cuts a file of the mean size evenly.
     pub fn request_bytes(&self, usual: Bytes) -> u64 {
         let run = self.run_bytes();
-        run.div_ceil(run.div_ceil(self.read_size.unwrap_or(usual).0)).next_multiple_of(PAGE_BYTES)
+        run.div_ceil(run.div_ceil(self.largest_request(usual))).next_multiple_of(PAGE_BYTES)
+    }
+
+    /// The same before it is evened out.
+    pub fn largest_request(&self, usual: Bytes) -> u64 {
+        self.read_size.unwrap_or(usual).0.min(self.run_bytes().next_multiple_of(PAGE_BYTES))
     }
 
     fn check(&self) -> Result<(), Invalid> {
@@ -200,6 +205,16 @@ impl TrainingParams {
         readers
             .saturating_add(self.checkpoint.as_ref().filter(saves).map_or(0, CheckpointParams::threads))
             .max(1)
+    }
+
+    /// The ranks that write files in the first of so many nodes, and the bytes of those files.
+    pub fn saved_in_a_node(&self, nodes: usize) -> Option<(usize, u64)> {
+        let (checkpoint, ranks) = (self.checkpoint.as_ref()?, self.ranks());
+        let each =
+            (0..ranks.div_ceil(nodes)).map(|rank| checkpoint.files(rank as u32, ranks).iter().sum::<u64>());
+        let savers =
+            if checkpoint.aggregates() { 1 } else { each.clone().filter(|&bytes| bytes > 0).count() };
+        Some((savers, each.sum()))
     }
 
     /// What each of so many tenants reads and writes.

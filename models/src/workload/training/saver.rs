@@ -63,7 +63,7 @@ pub(crate) struct Saver {
     saves: u64,
     restores: u64,
     /// Over all saves, and all restores.
-    stall: Duration,
+    pub(super) stall: Duration,
     durable: Duration,
     restoring: Duration,
 }

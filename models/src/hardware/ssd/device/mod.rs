@@ -120,6 +120,7 @@ impl Device {
         if self.is_pressed && self.ftl.as_ref().is_some_and(Ftl::is_aged) {
             self.fill_buffer(to);
         }
+        self.fold_if_idle(to);
     }
 
     #[inline(always)]
