@@ -142,6 +142,28 @@ fn a_cache_that_is_calculated_gives_what_a_long_run_from_cold_does() {
 }
 
 #[test]
+fn a_walk_over_a_little_more_than_the_cache_has_the_hits_of_long_use() {
+    let hits = |keys: &str| {
+        let walk = "ssd.count=1 arch.cache=256MiB workload.span=300MiB workload.block_size=128KiB workload.outstanding=64";
+        default(&format!("{walk} {keys}")).cache.hit_ratio.unwrap()
+    };
+    for keys in [
+        "workload.pattern=read",
+        "workload.pattern=read arch.cache_start=warm",
+        "workload.pattern=read gpu.count=2",
+        "workload.distribution=strided",
+    ] {
+        assert_eq!(hits(keys), 0.0, "{keys}");
+    }
+    let shuffled = "workload.distribution=shuffled";
+    assert_near(
+        hits(shuffled),
+        hits(&format!("{shuffled} workload.warmup=200ms workload.duration=200ms")),
+        0.05,
+    );
+}
+
+#[test]
 fn old_dirty_pages_absorb_the_rewrites_that_simulated_ones_do() {
     let settings = "arch.preset=cpu-mediated arch.route=host ssd.preset=ideal ssd.count=1 ssd.rate=200k \
                     arch.cache=128MiB arch.queue_depth=64 workload.span=64MiB workload.pattern=randwrite workload.outstanding=32";

@@ -256,6 +256,14 @@ impl WorkloadParams {
         matches!(self.pattern, Pattern::Read | Pattern::Write | Pattern::Rw)
     }
 
+    /// The bytes of all requests while an ordered pattern goes once over a span. The reads and the writes of `rw` each walk it.
+    pub(crate) fn pass_bytes(&self, span: u64) -> u64 {
+        let copies = self.copies.filter(|_| self.is_sequential()).unwrap_or(1);
+        let faster =
+            if self.pattern == Pattern::Rw { self.read_share().max(1.0 - self.read_share()) } else { 1.0 };
+        (span as f64 * f64::from(copies) / faster) as u64
+    }
+
     /// The requests that go in order from each address drawn.
     pub(super) fn requests_in_a_run(&self) -> u32 {
         self.run_length.filter(|_| !self.is_sequential()).unwrap_or(1)

@@ -1,7 +1,7 @@
 //! What the workload has left in each cache: calculated from its traffic, or found by passing its requests through.
 
 use super::{range, traffic};
-use crate::base::{Op, Traffic};
+use crate::base::{Op, Order, Traffic};
 use crate::hardware::ssd::WrittenRange;
 use crate::stack::cache::lines::LineCache;
 use crate::stack::plan::CacheStart;
@@ -15,6 +15,8 @@ use crate::workload::{TraceError, Traces};
 
 /// Warming draws at most so many requests for each line of a GPU's cache.
 const WARMING_REQUESTS: usize = 8;
+/// A walk over more than so many times a cache evicts what warming has left before it comes to that.
+const FAR_AROUND: u64 = 3;
 /// Caches of up to so many lines in all are warmed in about the time that a run takes.
 const QUICK_LINES: usize = 1 << 18;
 
@@ -124,10 +126,11 @@ fn line_caches(
     }
     let users = || tenants.iter().filter(|tenant| scenario.arch_owner(tenant.stream) == spec.owner);
     let lines: usize = caches.iter().map(LineCache::reach).sum();
-    // Calculation knows how streams mix, but no policy from another crate.
+    // Calculation knows how streams mix, and that no two passes of a shuffle are alike, but no policy from another crate.
+    let is_plain = |tenant: &Tenant| tenant.stream == spec.owner && order(tenant) != Order::Shuffled;
     let is_simulated = match layer.eviction.extension() {
         Some(_) => lines as u64 <= MOST_WARM_LINES,
-        None => lines <= QUICK_LINES && users().all(|tenant| tenant.stream == spec.owner),
+        None => lines <= QUICK_LINES && users().all(is_plain),
     };
     if !(is_simulated && warm(&mut caches, spec, machine, tenants, traces)?) {
         for (gpu, cache) in caches.iter_mut().enumerate() {
@@ -137,6 +140,17 @@ fn line_caches(
         }
     }
     Ok(caches)
+}
+
+fn order(tenant: &Tenant) -> Order {
+    traffic(tenant).first().map_or(Order::Random, |traffic| traffic.order)
+}
+
+/// The bytes after which a walk is back at its start, if the run could find what a part of a pass has left in a cache.
+fn pass_bytes(tenant: &Tenant, cache: &LineCache) -> Option<u64> {
+    let span = tenant.region.map(|region| region.blocks * region.block_size)?;
+    (order(tenant) != Order::Random && span <= FAR_AROUND * cache.reach() as u64 * cache.line_size)
+        .then(|| tenant.params.pass_bytes(span))
 }
 
 /// Passes the workload's own requests through the GPUs' caches. Says whether each stream has turned its cache over.
@@ -155,6 +169,7 @@ fn warm(
     {
         let (cache, mut has_turned_over) = (&mut caches[gpu_of(tenant)], false);
         let keeps_dirt = !spec.is_warm() && keeps_dirt(tenant);
+        let (pass, mut walked) = (pass_bytes(tenant, cache), 0);
         for _ in 0..tenant.region.map_or(usize::MAX, |_| WARMING_REQUESTS * cache.reach()) {
             let Some(request) = requests()? else { break };
             let codec = tenant.arch.layers.compression.filter(|_| request.op == Op::Read);
@@ -167,7 +182,10 @@ fn warm(
                 )
             });
             has_turned_over = cache.warm(offset, bytes, keeps_dirt && request.op == Op::Write);
-            if has_turned_over && tenant.region.is_some() {
+            walked += request.bytes;
+            // The run starts where a pass does, so warming ends there.
+            let ends_pass = pass.is_none_or(|pass| walked % pass < request.bytes);
+            if has_turned_over && ends_pass && tenant.region.is_some() {
                 break;
             }
         }
