@@ -220,6 +220,24 @@ fn an_epoch_of_one_step_gets_a_note() {
 }
 
 #[test]
+fn overwrites_of_dirty_pages_reach_the_drive_once() {
+    let [fluid, burst] = both(
+        "arch.preset=cpu-mediated arch.cache=8GiB workload.phases=p workload.rounds=100 workload.block_size=1MiB \
+         workload.phase.p.write.count=16 workload.phase.p.write.size=1MiB workload.phase.p.write.span=64MiB",
+    );
+    assert_near(job_us(&fluid), job_us(&burst), 0.05);
+    assert_near(fluid.drive_life_years.unwrap(), burst.drive_life_years.unwrap(), 0.1);
+}
+
+#[test]
+fn a_light_writer_beside_a_reader_wears_the_drives_as_it_does_alone() {
+    let writer = "stream.w.pattern=write stream.w.block_size=1MiB stream.w.rate=50";
+    let life = |settings: &str| flow(settings).drive_life_years.unwrap();
+    let alone = life(&format!("{BULK} workload.pattern=write workload.rate=50"));
+    assert_near(life(&format!("{BULK} {writer} seed=5")), alone, 0.05);
+}
+
+#[test]
 fn what_fluids_cannot_stand_for_is_refused_with_the_name_of_burst() {
     let cases = [
         ("", "requests of 4KiB"),
@@ -235,6 +253,21 @@ fn what_fluids_cannot_stand_for_is_refused_with_the_name_of_burst() {
         (
             "workload.preset=training workload.training.checkpoint.size=4KiB",
             "a checkpoint makes requests of 4KiB",
+        ),
+        (&format!("{BULK} gpu.count=2 workload.gpu_shares=1,9"), "a node has several GPUs"),
+        (
+            &format!("{BULK} gpu.count=2 topology.nodes=2 workload.gpu_shares=1,9 workload.rate=5000"),
+            "divides a rate unequally",
+        ),
+        (
+            "arch.preset=cpu-mediated arch.cache=4GiB workload.preset=training stream.bg.pattern=read stream.bg.block_size=1MiB stream.bg.outstanding=16",
+            "a stream evicts",
+        ),
+        (
+            &format!(
+                "arch.preset=cpu-mediated {STEPS} workload.phase.p.read.distribution=uniform workload.phase.p.read.span=256MiB"
+            ),
+            "mix hits in the page cache with misses",
         ),
         ("workload.block_size=1MiB gpu.count=2 collective.size=1GiB", "an all-reduce"),
         (

@@ -156,6 +156,7 @@ mod tests {
         fn steady(&mut self, loads: &[Load]) -> Result<Sample, ()> {
             self.0 += 1;
             Ok(Sample {
+                seconds: 1.0,
                 id: SampleId(self.0),
                 rates: vec![bent(loads[0].depth)],
                 demands: Vec::new(),

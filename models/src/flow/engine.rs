@@ -123,6 +123,15 @@ impl<P: Prober, E: Copy> Fluid<P, E> {
         (self.lanes[lane].moved, self.lanes[lane].in_flight)
     }
 
+    /// What some lanes have written into their first reservoir, which they share, and it has passed on.
+    pub fn passed_on(&self, lanes: impl Iterator<Item = usize>) -> f64 {
+        let writers =
+            lanes.filter_map(|lane| Some((self.lanes[lane].moved, self.lanes[lane].first_reservoir()?)));
+        let (taken, level) = writers
+            .fold((0.0, 0.0), |(taken, _), (moved, index)| (taken + moved, self.reservoirs[index].level));
+        taken - level
+    }
+
     pub fn start(&mut self, lane: usize, transfer: Transfer<E>) {
         let open = &mut self.lanes[lane];
         self.busy.extend((!open.is_busy()).then_some(lane));

@@ -11,6 +11,8 @@ const COARSE_DEEPEST: u32 = 2;
 const AFFORDABLE_BYTES: f64 = 1.2e9;
 /// A probe whose depth is within this share of a load's stands for it as it is.
 const LIKE_DEPTH: f64 = 0.02;
+/// Chance moves a count of so many requests by 5 %.
+const MANY_REQUESTS: f64 = 400.0;
 
 pub(super) struct Mixed {
     /// Each class's tenants and depth, to the nearest power of two.
@@ -87,19 +89,27 @@ impl<P: Prober> Sharing<P> {
     }
 
     /// Each class gets what it got in the model, and its tenants share that by their depths.
+    /// False if an open loop is too light for the probe's meters to show what it takes.
     pub(super) fn as_probed(
         &mut self,
         active: &[Active],
         loads: &[Load],
         paces: &mut Vec<Pace>,
-    ) -> Result<(), P::Error> {
+    ) -> Result<bool, P::Error> {
         let sample = self.prober.steady(loads)?;
+        let is_light = |(load, rate): (&Load, &f64)| {
+            let class = self.prober.class(load.class);
+            class.offered.is_some() && rate * sample.seconds < MANY_REQUESTS * class.request_bytes
+        };
+        if loads.iter().zip(&sample.rates).any(is_light) {
+            return Ok(false);
+        }
         for ((own, load), rate) in active.chunk_by(|a, b| a.class == b.class).zip(loads).zip(sample.rates) {
             let offered = self.prober.class(load.class).offered.unwrap_or(f64::INFINITY);
             let each = |one: &Active| (rate * f64::from(one.depth) / f64::from(load.depth)).min(offered);
             paces.extend(own.iter().map(|one| Pace { rate: each(one), sample: sample.id }));
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Each class keeps its own probe's meters, since those of the mix hold only for its own shares of reads and writes.

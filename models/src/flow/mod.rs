@@ -94,6 +94,7 @@ pub(crate) struct ResourceDemand {
 #[derive(Clone, Debug)]
 pub(crate) struct Sample {
     pub id: SampleId,
+    pub seconds: f64,
     /// Bytes a second, for each load.
     pub rates: Vec<f64>,
     pub demands: Vec<ResourceDemand>,

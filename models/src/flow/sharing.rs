@@ -99,8 +99,10 @@ impl<P: Prober> Sharing<P> {
             return Ok(());
         }
         let mixed = self.mixed(active);
-        if let Some(mixed) = mixed.as_ref().filter(|mixed| mixed.is_whole) {
-            return self.as_probed(active, &mixed.loads, paces);
+        if let Some(mixed) = mixed.as_ref().filter(|mixed| mixed.is_whole)
+            && self.as_probed(active, &mixed.loads, paces)?
+        {
+            return Ok(());
         }
         self.solve(active, self.prober.scale(), paces)?;
         if let [one] = active {

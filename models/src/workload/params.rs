@@ -190,6 +190,12 @@ impl WorkloadParams {
         })
     }
 
+    /// The size of the smallest access of any phase.
+    pub(crate) fn smallest_access(&self) -> Option<u64> {
+        let phases = self.phases.iter().flatten().map(|name| &self.phase[name]);
+        phases.flat_map(|phase| [phase.read, phase.write]).flatten().map(|access| access.size.0).min()
+    }
+
     /// The same requests, for as long as a run lasts.
     pub fn without_an_end(&self) -> Self {
         Self { requests: None, duration: None, precision: None, warmup: None, ..self.clone() }

@@ -3,11 +3,12 @@
 use rustc_hash::FxHashMap;
 
 use super::classes::{Asker, ClassSpec, Kind, Requests, State};
+use super::hits::SharedCache;
 use super::probes::Probes;
 use super::rounds::Corrections;
 use super::run::Event;
 use crate::base::{Leg, Op};
-use crate::flow::{Discipline, Drain, Fluid, Lane, Membership, ObjectCache, ReservoirId, ReservoirSpec};
+use crate::flow::{Discipline, Drain, Fluid, Lane, Membership, ReservoirId, ReservoirSpec};
 use crate::system::application;
 use crate::system::machine::Machine;
 use crate::system::tenants::Tenant;
@@ -29,7 +30,8 @@ pub(super) struct Lanes<'a> {
     largest_steps: FxHashMap<&'a str, f64>,
     /// The most CPU threads that one has.
     most_threads: FxHashMap<&'a str, u32>,
-    caches: FxHashMap<(usize, usize), ObjectCache>,
+    /// By node and volume.
+    caches: FxHashMap<(usize, usize), SharedCache>,
     corrections: Corrections,
 }
 
@@ -74,13 +76,28 @@ impl<'a> Lanes<'a> {
         Some(capacity.0 as f64 / volumes.len() as f64)
     }
 
-    pub fn page_cache(&mut self, place: usize) -> Option<&mut ObjectCache> {
-        let key = (self.tenants[place].client.node, self.volumes[place]);
+    fn cache_key(&self, place: usize) -> (usize, usize) {
+        (self.tenants[place].client.node, self.volumes[place])
+    }
+
+    pub fn page_cache(&mut self, place: usize) -> Option<&mut SharedCache> {
         self.tenants[place].arch.layers.page_cache?;
+        let key = self.cache_key(place);
         if !self.caches.contains_key(&key) {
-            self.caches.insert(key, ObjectCache::new(self.page_cache_bytes(place)? as u64));
+            let shares =
+                |&other: &usize| self.cache_key(other) == key && self.tenants[other].arch.has_page_cache();
+            let users: Vec<_> = (0..self.tenants.len()).filter(shares).collect();
+            let has_streams = users.iter().any(|&user| !self.tenants[user].serves_application);
+            let cache = SharedCache::new(self.page_cache_bytes(place)? as u64, users, has_streams);
+            self.caches.insert(key, cache);
         }
         self.caches.get_mut(&key)
+    }
+
+    /// The bytes that a tenant's page cache has written back.
+    pub fn written_back(&self, place: usize, fluid: &Fluid<Probes<'a>, Event>) -> u64 {
+        let users = self.caches.get(&self.cache_key(place)).into_iter().flat_map(|cache| &cache.users);
+        fluid.passed_on(users.flat_map(|&user| self.of(user).map(|(_, lane)| lane))) as u64
     }
 
     /// The lanes that a tenant has used.
@@ -129,7 +146,13 @@ impl<'a> Lanes<'a> {
             slower: threads.map(|_| probes.class_of(ClassSpec { threads, ..spec })),
         };
         let (mut reservoirs, node) = (Vec::new(), tenant.client.node);
-        for (state, reservoir) in self.reservoirs_of(place, kind, bytes, fluid) {
+        // What overwrites dirty pages fills nothing.
+        let filled = if state == State::IntoBuffer {
+            Vec::new()
+        } else {
+            self.reservoirs_of(place, kind, bytes, fluid)
+        };
+        for (state, reservoir) in filled {
             let key = (
                 state as u8,
                 self.volumes[place],

@@ -2,6 +2,7 @@
 
 mod classes;
 mod exchanges;
+mod hits;
 mod kernel;
 mod lanes;
 mod model;

@@ -195,7 +195,7 @@ impl<'a> Probes<'a> {
         let (id, rates) =
             (SampleId(self.samples.len()), loads.iter().enumerate().map(rate_of).collect::<Vec<_>>());
         self.samples.push(measured);
-        Sample { id, rates, demands, full, own_utilisation }
+        Sample { id, seconds, rates, demands, full, own_utilisation }
     }
 }
 

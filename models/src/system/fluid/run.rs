@@ -157,7 +157,7 @@ impl<'a> Run<'a> {
         for (source, weights) in
             served.flat_map(|params| serving::weights(self.machine, self.tenants, params))
         {
-            self.lanes.page_cache(source).map(|cache| cache.touch(weights.offset, weights.bytes));
+            self.lanes.page_cache(source).map(|cache| cache.objects.touch(weights.offset, weights.bytes));
         }
     }
 

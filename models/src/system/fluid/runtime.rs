@@ -44,20 +44,24 @@ impl Run<'_> {
 
     /// Starts a batch's transfers: that of its hits, and that of the rest.
     fn transfer(&mut self, id: BatchId, requests: Requests, accesses: &[Access], most_depth: u64) {
-        let (place, mut bytes) = (usize::from(self.batches[id.0].0.source), [0; 2]);
-        let mut cache = self.lanes.page_cache(place).filter(|_| requests.leg != Leg::Copy);
-        // A file that is streamed is cut differently in each epoch, so what is kept of it is its start.
-        let dataset = self.machine.scenario.workload.training.as_ref().and_then(|training| training.dataset);
-        let streamed =
-            self.batches[id.0].0.file.filter(|_| dataset.is_some_and(|dataset| dataset.streams_files()));
-        for access in accesses {
-            let start = streamed.map_or(access.offset, |file| file.offset);
-            let was_cached = cache.as_mut().is_some_and(|cache| cache.touch(start, access.end() - start));
-            bytes[usize::from(was_cached && requests.op == Op::Read)] += access.bytes;
+        let (batch, all) = (self.batches[id.0].0, accesses.iter().map(|access| access.bytes).sum::<u64>());
+        let (place, hits) = (
+            usize::from(batch.source),
+            if requests.leg == Leg::Copy { 0 } else { self.hits(batch, accesses) },
+        );
+        let (bytes, hit) =
+            ([all - hits, hits], if requests.op == Op::Read { State::Cached } else { State::IntoBuffer });
+        if hit == State::IntoBuffer {
+            // A flush goes by a tenant's first lane of writes, which must be the one that fills reservoirs.
+            self.lanes.lane(
+                place,
+                Kind::Application(requests),
+                State::Sustained,
+                all as f64,
+                &mut self.fluid,
+            );
         }
-        for (state, bytes) in
-            [State::Sustained, State::Cached].into_iter().zip(bytes).filter(|part| part.1 > 0)
-        {
+        for (state, bytes) in [State::Sustained, hit].into_iter().zip(bytes).filter(|part| part.1 > 0) {
             let lane =
                 self.lanes.lane(place, Kind::Application(requests), state, bytes as f64, &mut self.fluid);
             let depth = bytes.div_ceil(requests.bytes).min(most_depth) as u32;

@@ -16,7 +16,7 @@ pub(in crate::system) const BULK_BYTES: u64 = 128 << 10;
 /// A counted run may have up to this share of hits, which it is taken not to have.
 const FEW_HITS: f64 = 0.02;
 
-fn outside(what: String) -> Invalid {
+pub(super) fn outside(what: String) -> Invalid {
     Invalid::new("fidelity", format!("is `flow`, but {what}"), "use `burst`")
 }
 
@@ -75,6 +75,21 @@ fn mixes_lifetimes(machine: &Machine, tenants: &[Tenant]) -> bool {
             .any(|&drive| machine.drives[drive].params.starts_steady())
 }
 
+/// Probes load the GPUs evenly, so unequal shares are known only for closed loops in nodes that do not meet.
+fn uneven_load(machine: &Machine, tenant: &Tenant) -> Option<&'static str> {
+    let shares = tenant.params.gpu_shares.as_ref()?;
+    if shares.windows(2).all(|pair| pair[0] == pair[1]) {
+        None
+    } else if machine.gpus.len() > machine.initiators {
+        Some("`gpu_shares` is unequal, and a node has several GPUs")
+    } else if tenant.params.is_open_loop() {
+        Some("`gpu_shares` divides a rate unequally")
+    } else {
+        (tenant.arch.is_pooled() && machine.scenario.target.count > 1)
+            .then_some("nodes load the pool unequally, so one's full port may pause the others' traffic")
+    }
+}
+
 pub(in crate::system) fn check(machine: &Machine, tenants: &[Tenant]) -> Result<(), Invalid> {
     let scenario = machine.scenario;
     let gpus = if scenario.any_arch(Plan::uses_gpu) { machine.gpus.len() } else { 0 };
@@ -95,13 +110,8 @@ pub(in crate::system) fn check(machine: &Machine, tenants: &[Tenant]) -> Result<
             "GC depends on how the application's writes lie among those of a stream".to_owned(),
         ));
     }
-    let is_uneven = |shares: &Vec<f64>| shares.windows(2).any(|pair| pair[0] != pair[1]);
-    let is_skewed =
-        |tenant: &Tenant| tenant.arch.is_pooled() && tenant.params.gpu_shares.iter().any(is_uneven);
-    if machine.initiators > 1 && scenario.target.count > 1 && tenants.iter().any(is_skewed) {
-        return Err(outside(
-            "nodes load the pool unequally, so one's full port may pause the others' traffic".to_owned(),
-        ));
+    if let Some(what) = tenants.iter().find_map(|tenant| uneven_load(machine, tenant)) {
+        return Err(outside(what.to_owned()));
     }
     if let Some(training) = &scenario.workload.training {
         let reads = training
