@@ -238,6 +238,16 @@ fn a_light_writer_beside_a_reader_wears_the_drives_as_it_does_alone() {
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
+fn writes_through_a_page_cache_that_no_probe_fills_go_no_faster_than_the_drives() {
+    let [fluid, burst] = both(
+        "arch.preset=cpu-mediated ssd.preset=qlc ssd.count=8 gpu.count=2 workload.block_size=1MiB workload.outstanding=64 \
+         workload.pattern=randwrite stream.other.block_size=128KiB stream.other.outstanding=8 stream.other.pattern=write",
+    );
+    assert_near(gb_s(&fluid), gb_s(&burst), 0.05);
+}
+
+#[test]
 fn what_fluids_cannot_stand_for_is_refused_with_the_name_of_burst() {
     let cases = [
         ("", "requests of 4KiB"),

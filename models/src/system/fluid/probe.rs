@@ -13,7 +13,8 @@ use crate::system::machine::Machine;
 use crate::system::run::{System, always};
 use crate::system::scenario::Scenario;
 use crate::system::tenants::{Tenant, apportion};
-use crate::system::{SimError, pilot, tenants};
+use crate::system::verdict::FULL;
+use crate::system::{SimError, pilot, resource_kind, tenants};
 use crate::workload::{Amount, NoTraces, Source, WANDERINGS};
 
 /// A warm-up and a window each last for at least so many times every stream's depth, and for so many bytes.
@@ -330,7 +331,28 @@ impl System<'_> {
             let [dirtied, kept] = [0, 1].map(|place| system.dirt()[place] - dirt_before[place]);
             kept.abs() <= SETTLED * dirtied
         })?;
-        Ok(self.measured())
+        let passed_on = if care.is_sustained { self.share_passed_on() } else { 1.0 };
+        let writes = |own: &&[Tenant]| !own[0].params.is_open_loop() && own[0].params.may_write();
+        let writers: Vec<_> = self.streams().filter(writes).map(|own| own[0].stream.to_owned()).collect();
+        let mut measured = self.measured();
+        measured
+            .rates
+            .iter_mut()
+            .filter(|(name, _)| writers.contains(name))
+            .for_each(|(_, rate)| *rate *= passed_on);
+        Ok(measured)
+    }
+
+    /// A probe may give up while a buffer still fills in front of full drives. Only this share of its writes could go on.
+    fn share_passed_on(&self) -> f64 {
+        let (readings, before) = (self.read_meters(), &self.window.readings);
+        let filling = readings.reservoirs_since(before).filter(|change| change.held > SETTLED * change.taken);
+        let share: f64 = filling.map(|change| 1.0 - change.held / change.taken).product();
+        let full = FULL * (self.world.now() - self.window.opened).as_secs();
+        let is_full = |(name, meter, busy): (&str, Meter, f64)| {
+            resource_kind(name).starts_with("ssd.") && !meter.is_slots && busy >= full
+        };
+        if share > 0.0 && readings.since(before).meters().any(is_full) { share } else { 1.0 }
     }
 
     /// Whether a buffer has kept more than a little of what it was given since these readings.
