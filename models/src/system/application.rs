@@ -284,7 +284,7 @@ pub(super) fn gatherings(machine: &Machine, tenants: &[Tenant]) -> Vec<(usize, u
     if let Some(params) = &workload.training {
         return training::gatherings(machine, tenants, params);
     }
-    let aggregates = workload.phases.iter().flatten().any(|name| workload.phase[name].aggregates());
+    let aggregates = workload.round().any(|phase| phase.aggregates());
     let senders = ranks(tenants).iter().skip(1).filter(|_| aggregates);
     senders.map(|rank| (gpu_of(rank), gpu_of(&tenants[0]))).collect()
 }

@@ -151,7 +151,7 @@ impl<'a> Load<'a> {
         if !tenant.serves_application {
             let (count, size) =
                 (params.requests.map(|count| count as f64 * tenant.share()), params.mean_size());
-            let span = tenant.region.map_or(0, |region| region.blocks * region.block_size) as f64;
+            let span = tenant.region.map_or(0, |region| region.bytes()) as f64;
             let moved = count.unwrap_or(0.0) * size.max(PAGE_BYTES) as f64;
             let (covered, written) = (moved.min(span), (moved * (1.0 - params.read_share())).min(span));
             return Self {

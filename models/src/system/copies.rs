@@ -21,9 +21,7 @@ const STAGING_POOL: u64 = u64::MAX;
 /// The host memory over which a tenant's copies are scattered.
 fn footprint(tenant: &Tenant) -> u64 {
     match tenant.region {
-        Some(region) if tenant.arch.ends_in_own_memory() && !tenant.params.is_sequential() => {
-            region.blocks * region.block_size
-        }
+        Some(region) if tenant.arch.ends_in_own_memory() && !tenant.params.is_sequential() => region.bytes(),
         None if tenant.arch.ends_in_own_memory()
             && let Some(span) = tenant.params.span =>
         {

@@ -17,6 +17,10 @@ pub(crate) struct Region {
 }
 
 impl Region {
+    pub fn bytes(&self) -> u64 {
+        self.blocks * self.block_size
+    }
+
     pub(super) fn address(&self, block: u64) -> u64 {
         self.start + block * self.block_size
     }

@@ -48,7 +48,7 @@ impl Generator {
             *sum += share;
             Some((size, *sum))
         });
-        let copies = params.copies.filter(|_| params.is_sequential()).unwrap_or(1);
+        let copies = params.copies_in_order();
         // Copies share their files, so those are not one for each thread.
         let files = if copies > 1 { params.files.unwrap_or(1).min(MOST_POSITIONS / copies) } else { files };
         let walks = copies as usize * if params.pattern == Pattern::Rw { 2 } else { 1 };

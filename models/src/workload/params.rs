@@ -180,10 +180,14 @@ impl WorkloadParams {
             || self.phase.values().any(|phase| phase.barrier == Some(true) || phase.aggregates())
     }
 
+    /// The phases of a round, in order. Their names must have been checked.
+    pub(crate) fn round(&self) -> impl Iterator<Item = &PhaseParams> {
+        self.phases.iter().flatten().map(|name| &self.phase[name])
+    }
+
     /// Whether the phases that a stream moves read at random, or write at random.
     pub fn draws_addresses(&self, stream: &str, op: Op) -> bool {
-        let mut phases = self.phases.iter().flatten().map(|name| &self.phase[name]);
-        phases.any(|phase| {
+        self.round().any(|phase| {
             phase.stream.as_deref().unwrap_or(MAIN_STREAM) == stream
                 && (if op == Op::Read { phase.read } else { phase.write })
                     .is_some_and(|own| own.distribution.is_some_and(|how| how != Distribution::Strided))
@@ -192,8 +196,7 @@ impl WorkloadParams {
 
     /// The size of the smallest access of any phase.
     pub(crate) fn smallest_access(&self) -> Option<u64> {
-        let phases = self.phases.iter().flatten().map(|name| &self.phase[name]);
-        phases.flat_map(|phase| [phase.read, phase.write]).flatten().map(|access| access.size.0).min()
+        self.round().flat_map(|phase| [phase.read, phase.write]).flatten().map(|access| access.size.0).min()
     }
 
     /// The same requests, for as long as a run lasts.
@@ -262,12 +265,16 @@ impl WorkloadParams {
         matches!(self.pattern, Pattern::Read | Pattern::Write | Pattern::Rw)
     }
 
+    /// The copies that each go through the same blocks.
+    pub(super) fn copies_in_order(&self) -> u32 {
+        self.copies.filter(|_| self.is_sequential()).unwrap_or(1)
+    }
+
     /// The bytes of all requests while an ordered pattern goes once over a span. The reads and the writes of `rw` each walk it.
     pub(crate) fn pass_bytes(&self, span: u64) -> u64 {
-        let copies = self.copies.filter(|_| self.is_sequential()).unwrap_or(1);
         let faster =
             if self.pattern == Pattern::Rw { self.read_share().max(1.0 - self.read_share()) } else { 1.0 };
-        (span as f64 * f64::from(copies) / faster) as u64
+        (span as f64 * f64::from(self.copies_in_order()) / faster) as u64
     }
 
     /// The requests that go in order from each address drawn.

@@ -128,19 +128,14 @@ impl PageCache {
 
     /// Ends a fill, and gives the requests that waited for it.
     pub fn end_fill(&mut self, pages: Range<u64>, fill: RequestId) -> Vec<RequestId> {
-        self.make_clean(pages, State::Filling { fill, is_ahead: false });
+        self.make_clean(pages, |state| matches!(state, State::Filling { fill: own, .. } if own == fill));
         self.misses.end(fill)
     }
 
-    fn make_clean(&mut self, pages: Range<u64>, if_still: State) {
+    fn make_clean(&mut self, pages: Range<u64>, is_still: impl Fn(State) -> bool) {
         for page in pages {
-            let Some(state) = self.frames.state_of(page) else { continue };
-            let (plain, is_ahead) = match *state {
-                State::Filling { fill, is_ahead } => (State::Filling { fill, is_ahead: false }, is_ahead),
-                other => (other, false),
-            };
-            if plain == if_still {
-                *state = State::Clean { is_ahead };
+            if let Some(state) = self.frames.state_of(page).filter(|state| is_still(**state)) {
+                *state = State::Clean { is_ahead: matches!(state, State::Filling { is_ahead: true, .. }) };
                 self.clean += 1;
             }
         }
@@ -212,7 +207,7 @@ impl PageCache {
             for _ in 0..unit {
                 let page = self.dirty.next_from(end + most).expect("they were counted");
                 self.dirty.take_run(page..page + 1);
-                self.make_clean(page..page + 1, State::Dirty);
+                self.make_clean(page..page + 1, |state| state == State::Dirty);
             }
             end += unit;
         }
@@ -220,7 +215,7 @@ impl PageCache {
 
     pub fn end_cleaning(&mut self, pages: Range<u64>) {
         self.cleaned += pages.end - pages.start;
-        self.make_clean(pages, State::Cleaning);
+        self.make_clean(pages, |state| state == State::Cleaning);
     }
 
     /// The pages that have been dirtied, and those of them that have not been written back.

@@ -28,8 +28,8 @@ impl SharedCache {
 }
 
 impl Run<'_> {
-    /// Of a batch's bytes, those that the page cache has or, if they are written, has dirty.
-    pub fn hits(&mut self, batch: Batch, accesses: &[Access]) -> u64 {
+    /// Of `all` the bytes of some accesses, those that the page cache has or, if they are written, has dirty.
+    pub fn hits(&mut self, batch: Batch, accesses: &[Access], all: u64) -> u64 {
         let (place, main) = (usize::from(batch.source), &self.machine.scenario.workload);
         let written_back = (batch.op != Op::Read).then(|| self.lanes.written_back(place, &self.fluid));
         let Some(cache) = self.lanes.page_cache(place) else { return 0 };
@@ -44,7 +44,6 @@ impl Run<'_> {
                 item.map_or((start, access.end() - start), |size| (start.next_multiple_of(size), size));
             (first..access.end()).step_by(size.max(1) as usize).map(move |offset| (offset, size))
         });
-        let all: u64 = accesses.iter().map(|access| access.bytes).sum();
         let hits = match written_back {
             Some(written_back) => u64::from(cache.objects.overwrites(objects, written_back)) * all,
             None => {

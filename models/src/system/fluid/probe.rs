@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Add;
 use std::sync::{Arc, Mutex};
 
-use gpuiosim_sim_core::{Duration, Meter, Rate, Readings, Time};
+use gpuiosim_sim_core::{Duration, Meter, Rate, Readings, Reservoir, Time};
 
 use crate::base::{Note, Stage};
 use crate::hardware::host::HOST_CORES;
@@ -228,6 +228,11 @@ pub(super) fn coarsely(system: System) -> Result<Measured, SimError> {
     settled(system)?.measure(COARSE)
 }
 
+/// Whether a buffer has kept more than a little of what it was given.
+fn fills(change: &Reservoir) -> bool {
+    change.held > SETTLED * change.taken
+}
+
 fn settled(mut system: System) -> Result<System, SimError> {
     system.warm_up()?;
     while system.world.io.agenda.processed() < MOST_EVENTS {
@@ -346,7 +351,7 @@ impl System<'_> {
     /// A probe may give up while a buffer still fills in front of full drives. Only this share of its writes could go on.
     fn share_passed_on(&self) -> f64 {
         let (readings, before) = (self.read_meters(), &self.window.readings);
-        let filling = readings.reservoirs_since(before).filter(|change| change.held > SETTLED * change.taken);
+        let filling = readings.reservoirs_since(before).filter(fills);
         let share: f64 = filling.map(|change| 1.0 - change.held / change.taken).product();
         let full = FULL * (self.world.now() - self.window.opened).as_secs();
         let is_full = |(name, meter, busy): (&str, Meter, f64)| {
@@ -355,9 +360,9 @@ impl System<'_> {
         if share > 0.0 && readings.since(before).meters().any(is_full) { share } else { 1.0 }
     }
 
-    /// Whether a buffer has kept more than a little of what it was given since these readings.
+    /// Whether any buffer has been filling since these readings.
     fn is_filling(&self, before: &Readings) -> bool {
-        self.read_meters().reservoirs_since(before).any(|change| change.held > SETTLED * change.taken)
+        self.read_meters().reservoirs_since(before).any(|change| fills(&change))
     }
 
     /// The pages that have been dirtied in all page caches, and those that still are.

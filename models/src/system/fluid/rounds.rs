@@ -45,7 +45,7 @@ fn is_probed(machine: &Machine, tenants: &[Tenant], model: &ScaleModel) -> bool 
 
 /// The rounds to probe, if each moves so many bytes in the model and that makes them short ones.
 fn rounds(main: &WorkloadParams, each: f64) -> Option<u32> {
-    let period = main.phases.iter().flatten().filter_map(|name| main.phase[name].every).max().unwrap_or(1);
+    let period = main.round().filter_map(|phase| phase.every).max().unwrap_or(1);
     let most = ((MOST_BYTES / each) as u32).min(MOST_ROUNDS);
     let rounds = if main.rounds <= most { main.rounds } else { most / period * period };
     (each > 0.0 && rounds >= FEWEST_ROUNDS.min(main.rounds)).then_some(rounds)

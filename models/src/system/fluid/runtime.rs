@@ -44,26 +44,20 @@ impl Run<'_> {
 
     /// Starts a batch's transfers: that of its hits, and that of the rest.
     fn transfer(&mut self, id: BatchId, requests: Requests, accesses: &[Access], most_depth: u64) {
-        let (batch, all) = (self.batches[id.0].0, accesses.iter().map(|access| access.bytes).sum::<u64>());
-        let (place, hits) = (
-            usize::from(batch.source),
-            if requests.leg == Leg::Copy { 0 } else { self.hits(batch, accesses) },
-        );
-        let (bytes, hit) =
-            ([all - hits, hits], if requests.op == Op::Read { State::Cached } else { State::IntoBuffer });
-        if hit == State::IntoBuffer {
+        let (batch, kind) = (self.batches[id.0].0, Kind::Application(requests));
+        let (place, all) = (usize::from(batch.source), accesses.iter().map(|access| access.bytes).sum());
+        let hits = if requests.leg == Leg::Copy { 0 } else { self.hits(batch, accesses, all) };
+        let hit = if requests.op == Op::Read {
+            State::Cached
+        } else {
             // A flush goes by a tenant's first lane of writes, which must be the one that fills reservoirs.
-            self.lanes.lane(
-                place,
-                Kind::Application(requests),
-                State::Sustained,
-                all as f64,
-                &mut self.fluid,
-            );
-        }
-        for (state, bytes) in [State::Sustained, hit].into_iter().zip(bytes).filter(|part| part.1 > 0) {
-            let lane =
-                self.lanes.lane(place, Kind::Application(requests), state, bytes as f64, &mut self.fluid);
+            self.lanes.lane(place, kind, State::Sustained, all as f64, &mut self.fluid);
+            State::IntoBuffer
+        };
+        for (state, bytes) in
+            [(State::Sustained, all - hits), (hit, hits)].into_iter().filter(|part| part.1 > 0)
+        {
+            let lane = self.lanes.lane(place, kind, state, bytes as f64, &mut self.fluid);
             let depth = bytes.div_ceil(requests.bytes).min(most_depth) as u32;
             let transfer = Transfer { bytes: bytes as f64, depth, done: Some(Event::Transferred(id)) };
             self.fluid.start(lane, transfer);

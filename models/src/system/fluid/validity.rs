@@ -51,7 +51,7 @@ fn unknown_cache(scenario: &Scenario, tenant: &Tenant) -> bool {
         return false;
     }
     let moved = params.requests.map_or(f64::MAX, |requests| requests as f64 * params.mean_data_bytes());
-    let span = (region.blocks * region.block_size) as f64;
+    let span = region.bytes() as f64;
     let hits = match params.is_spread_evenly() {
         true if params.is_sequential() && (moved <= span || span > capacity.0 as f64) => 0.0,
         true => moved.min(capacity.0 as f64) / span,

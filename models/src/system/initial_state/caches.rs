@@ -148,7 +148,7 @@ fn order(tenant: &Tenant) -> Order {
 
 /// The bytes after which a walk is back at its start, if the run could find what a part of a pass has left in a cache.
 fn pass_bytes(tenant: &Tenant, cache: &LineCache) -> Option<u64> {
-    let span = tenant.region.map(|region| region.blocks * region.block_size)?;
+    let span = tenant.region?.bytes();
     (order(tenant) != Order::Random && span <= FAR_AROUND * cache.reach() as u64 * cache.line_size)
         .then(|| tenant.params.pass_bytes(span))
 }
